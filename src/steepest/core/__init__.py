@@ -1,0 +1,1 @@
+"""What every model stands on: validation, solvers, statistics and the engine."""

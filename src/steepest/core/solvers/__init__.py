@@ -1,0 +1,1 @@
+"""Minimisers. They see callables only and return one `Result`."""

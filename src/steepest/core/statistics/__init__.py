@@ -1,0 +1,1 @@
+"""Small values with an associative `merge`."""

@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Give the path of a public data file, or skip the test where the file is absent."""
+
+    def path_of(name):
+        path = SHARED_DATA / name
+        if not path.exists():
+            pytest.skip(f"the public data file ../shared/data/{name} is absent")
+        return path
+
+    return path_of
