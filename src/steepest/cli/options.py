@@ -1,0 +1,38 @@
+"""Flags that mean the same in every command."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+_READING = "Reading the table"
+
+Data = Annotated[
+    Path,
+    typer.Argument(metavar="DATA", help="A table: CSV, Excel, Parquet, JSON Lines or Octave."),
+]
+Sheet = Annotated[
+    str | None,
+    typer.Option(
+        "--sheet",
+        help="The Excel sheet. By default, the one with the data.",
+        rich_help_panel=_READING,
+    ),
+]
+Encoding = Annotated[
+    str | None,
+    typer.Option("--encoding", help="The text encoding, such as cp1252.", rich_help_panel=_READING),
+]
+Decimal = Annotated[
+    Literal[".", ","] | None,
+    typer.Option("--decimal", help="The decimal mark in numbers.", rich_help_panel=_READING),
+]
+DateOrder = Annotated[
+    Literal["dmy", "mdy"] | None,
+    typer.Option(
+        "--date-order", help="Whether the day or the month comes first.", rich_help_panel=_READING
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Out = Annotated[Path | None, typer.Option("--out", help="Where to write the result.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
