@@ -6,6 +6,7 @@ from typing import Literal
 import polars as pl
 
 from steepest.core.stored import Stored
+from steepest.errors import InputError, suggest
 
 Kind = Literal["number", "category", "text", "date", "id", "constant"]
 
@@ -42,3 +43,12 @@ class Table:
     columns: tuple[Column, ...]
     file_rows: pl.Series  # For each row, its number in the file as the user sees it
     notes: tuple[str, ...]  # Each decision taken while reading, in plain words
+
+    def column(self, name: str) -> Column:
+        """Find the column that a user's typed name means: exactly, else ignoring case and padding."""
+        for fold in (str, lambda text: text.strip().casefold()):
+            for column in self.columns:
+                if fold(column.name) == fold(name):
+                    return column
+        nearest = suggest(name, (column.name for column in self.columns))
+        raise InputError(f"{self.name} has no column {name!r}.{nearest}")
