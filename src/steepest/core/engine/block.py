@@ -1,0 +1,75 @@
+"""What a model may ask of a few thousand rows, however they are stored."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from steepest.core.arrays import Array, namespace
+
+
+class Block(Protocol):
+    """A matrix X behind the few products that models need, all computed in float64.
+
+    Values with an entry for each row live where the block does: handle them with `namespace`.
+    Parameters and totals are NumPy arrays. Several vectors at once are the rows of a 2-D array.
+    """
+
+    shape: tuple[int, int]
+
+    def centred(self, centre: Array) -> "Block":
+        """The stored rows minus `centre`. Nothing is computed until a product is asked for."""
+
+    def matvec(self, coef: Array) -> Array:
+        """`coef @ X.T`: one value a row for each vector of coefficients."""
+
+    def rmatvec(self, values: Array) -> Array:
+        """`values @ X`: one total a column for each vector of per-row values."""
+
+    def gram(self, weight: Array | None, extra: Array | None = None) -> Array:
+        """`A.T @ diag(weight) @ A`, where A is `[X, extra, 1]` and no weight is negative."""
+
+    def squares(self, weight: Array | None) -> Array:
+        """`weight @ X**2`, the diagonal of the Gram matrix."""
+
+    def typical_row(self) -> Array:
+        """A cheap point near the stored rows, exact in any constant column, to centre on."""
+
+    def dense(self) -> Array:
+        """X written out, row-major. Do not change it."""
+
+
+@dataclass(slots=True)
+class Batch:
+    """A block, and the per-row values that travel with it."""
+
+    X: Block
+    columns: dict[str, Array]
+
+    @property
+    def y(self) -> Array:
+        return self.columns["y"]
+
+    @property
+    def weight(self) -> Array | None:
+        """None where every row weighs 1."""
+        return self.columns.get("weight")
+
+    def weighted(self, values: Array) -> Array:
+        """Per-row values times the rows' weights."""
+        weight = self.columns.get("weight")
+        return values if weight is None else values * weight
+
+    def total(self, values: Array) -> float:
+        """The weighted sum of one value a row."""
+        weight = self.columns.get("weight")
+        if weight is not None:
+            return float(values @ weight)
+        return float(namespace(values).sum(values))
+
+    def total_weight(self) -> float:
+        weight = self.columns.get("weight")
+        return float(self.X.shape[0] if weight is None else namespace(weight).sum(weight))
+
+
+def median_of_three(first: Array, second: Array, third: Array) -> Array:
+    xp = namespace(first)
+    return xp.maximum(xp.minimum(first, second), xp.minimum(xp.maximum(first, second), third))

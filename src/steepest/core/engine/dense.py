@@ -1,0 +1,77 @@
+"""A block of a dense NumPy matrix."""
+
+import numpy as np
+
+from steepest.core.arrays import Array
+from steepest.core.engine import _dense_kernels as kernels
+from steepest.core.engine.block import median_of_three
+
+NO_WEIGHT = np.empty(0)
+NO_EXTRA = np.empty((0, 0))
+
+# Wider than this, the packed rows outgrow the cache and BLAS's blocking wins
+_WIDEST_FOR_OWN_GRAM = 768
+
+
+class DenseBlock:
+    """Rows `start:stop` of a contiguous float32 or float64 matrix. See `Block` for the methods."""
+
+    __slots__ = ("_centre", "_matrix", "_start", "_stop", "_written", "shape")
+
+    def __init__(self, matrix: Array, start: int, stop: int, centre: Array | None = None) -> None:
+        self._matrix, self._start, self._stop = matrix, start, stop
+        self._centre = np.zeros(matrix.shape[1]) if centre is None else centre
+        self._written: Array | None = None
+        if centre is None and matrix.itemsize == 8:
+            self._written = matrix[start:stop]
+        self.shape = (stop - start, matrix.shape[1])
+
+    def centred(self, centre: Array) -> "DenseBlock":
+        return DenseBlock(self._matrix, self._start, self._stop, centre)
+
+    def matvec(self, coef: Array) -> Array:
+        if coef.ndim == 2:
+            return coef @ self._write().T
+        by_rows = self._matrix.flags.c_contiguous
+        product = kernels.matvec_by_rows if by_rows else kernels.matvec_by_columns
+        out = np.zeros(self.shape[0])
+        product(self._matrix, self._start, self._centre, np.ascontiguousarray(coef), out)
+        return out
+
+    def rmatvec(self, values: Array) -> Array:
+        if values.ndim == 2:
+            return values @ self._write()
+        by_rows = self._matrix.flags.c_contiguous
+        product = kernels.rmatvec_by_rows if by_rows else kernels.rmatvec_by_columns
+        out = np.zeros(self.shape[1])
+        product(self._matrix, self._start, self._centre, np.ascontiguousarray(values), out)
+        return out
+
+    def gram(self, weight: Array | None, extra: Array | None = None) -> Array:
+        weight = NO_WEIGHT if weight is None else weight
+        extra = NO_EXTRA if extra is None else np.ascontiguousarray(extra)
+        count, width = self.shape
+        if width <= _WIDEST_FOR_OWN_GRAM:
+            return kernels.gram(self._matrix, self._start, self._stop, self._centre, weight, extra)
+        packed = np.empty((count, width + extra.shape[1] + 1))
+        kernels.pack(self._matrix, self._start, count, self._centre, weight, extra, packed)
+        return packed.T @ packed
+
+    def squares(self, weight: Array | None) -> Array:
+        out = np.zeros(self.shape[1])
+        weight = np.ones(self.shape[0]) if weight is None else weight
+        kernels.squares(self._matrix, self._start, self._centre, weight, out)
+        return out
+
+    def typical_row(self) -> Array:
+        rows = self._matrix[self._start : self._stop]
+        return median_of_three(rows[0], rows[len(rows) // 2], rows[-1]).astype(np.float64)
+
+    def dense(self) -> Array:
+        return np.ascontiguousarray(self._write())
+
+    def _write(self) -> Array:
+        """The centred rows in the matrix's own order, kept for the next product."""
+        if self._written is None:
+            self._written = self._matrix[self._start : self._stop] - self._centre
+        return self._written

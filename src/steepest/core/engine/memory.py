@@ -1,0 +1,165 @@
+"""Rows held in memory, worked on in cache-sized tiles by the thread pool."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from steepest.core.arrays import EPSILON, Array, read_only
+from steepest.core.engine.block import Batch, Block
+from steepest.core.engine.dense import DenseBlock
+from steepest.core.engine.rows import S
+from steepest.core.engine.sparse import SparseBlock, parts_of
+from steepest.core.engine.threads import fold_tasks, run_tasks
+from steepest.errors import InputError
+
+# A tile is read twice in most passes, so it should fit a core's share of the last cache level.
+# Smaller ones spend their time handing the GIL back and forth.
+_TILE_CELLS = 1 << 19
+_TILE_ROWS = 1 << 15
+_FEWEST_CELLS_FOR_THREADS = 1 << 17
+_SINGLE_EPSILON = float(np.finfo(np.float32).eps)
+
+
+class MemoryRows:
+    """A contiguous or CSR float matrix and its per-row columns. See `Rows` for the methods.
+
+    `index` picks rows of the matrix; `columns` have an entry for each row picked. `names`
+    is asked for the features' names only if an error needs one.
+    """
+
+    def __init__(
+        self,
+        matrix: Any,
+        columns: dict[str, Array] | None = None,
+        *,
+        names: Callable[[], Sequence[str] | None] = lambda: None,
+        index: Array | None = None,
+    ) -> None:
+        self.is_sparse = not isinstance(matrix, np.ndarray)
+        self._matrix = matrix if self.is_sparse else read_only(matrix)
+        self._columns, self._names, self._index = columns or {}, names, index
+        height, self.n_features = matrix.shape
+        self.n_rows = height if index is None else len(index)
+        self.n_stored = matrix.size * self.n_rows // max(height, 1)
+        self.precision = EPSILON if matrix.dtype.itemsize == 8 else _SINGLE_EPSILON
+        self._tile_count = self._count_tiles(_TILE_CELLS)
+
+    def has(self, column: str) -> bool:
+        return column in self._columns
+
+    def reduce(self, summarise: Callable[[Batch], S], *, quadratic: bool = False) -> S:
+        count = self._tile_count
+        if quadratic and count > 1:
+            count = self._count_tiles(max(_TILE_CELLS, 8 * self.n_features**2))
+        if count == 1:
+            return summarise(self.gather())
+        return fold_tasks(
+            lambda tile: summarise(self._batch(*self._span(tile, count))),
+            count,
+            lambda total, part: total.merge(part),
+        )
+
+    def map(self, compute: Callable[[Batch], Array]) -> Array:
+        if self._tile_count == 1:
+            return compute(self.gather())
+        first = compute(self._batch(0, 1))  # Tells the shape and type of the result
+        out = np.empty((self.n_rows, *first.shape[1:]), first.dtype)
+
+        def fill(tile: int) -> None:
+            start, stop = self._span(tile, self._tile_count)
+            out[start:stop] = compute(self._batch(start, stop))
+
+        run_tasks(fill, self._tile_count)
+        return out
+
+    def with_column(self, name: str, compute: Callable[[Batch], Array]) -> "MemoryRows":
+        columns = {**self._columns, name: self.map(compute)}
+        return MemoryRows(self._matrix, columns, names=self._names, index=self._index)
+
+    def take(self, index: Array) -> "MemoryRows":
+        columns = {name: values[index] for name, values in self._columns.items()}
+        return MemoryRows(self._matrix, columns, names=self._names, index=self._positions(index))
+
+    def sample(self, size: int) -> "MemoryRows":
+        if size >= self.n_rows:
+            return self
+        # One row from each of `size` equal stretches: neither sorting nor a period can mislead it
+        edges = np.arange(size + 1) * self.n_rows // size
+        index = np.random.default_rng(0).integers(edges[:-1], edges[1:])
+        columns = {name: values[index] for name, values in self._columns.items()}
+        return MemoryRows(self._copy(self._positions(index)), columns)
+
+    def batches(self) -> Iterator[Batch]:
+        for tile in range(self._tile_count):
+            yield self._batch(*self._span(tile, self._tile_count))
+
+    def gather(self) -> Batch:
+        return Batch(self._block(0, self.n_rows), self._columns)
+
+    def matrix(self) -> Any:
+        """The stored array or CSR matrix, for a model that drives its own work over it."""
+        return self._matrix if self._index is None else self._copy(self._index)
+
+    def require_finite(self) -> None:
+        cell = self._first_cell_not_finite()
+        if cell is not None:
+            row, column = cell
+            what = "NaN" if np.isnan(self._matrix[row, column]) else "infinity"
+            names = self._names()
+            name = column if names is None else repr(names[column])
+            raise InputError(
+                f"X contains {what} in row {row}, column {name} (counting from 0). "
+                "Fill or drop such cells first; `steepest.train` does so by itself."
+            )
+
+    def _first_cell_not_finite(self) -> tuple[int, int] | None:
+        if self.is_sparse:
+            finite = np.isfinite(self._matrix.data)
+            if finite.all():
+                return None
+            cell = finite.argmin()
+            row = np.searchsorted(self._matrix.indptr, cell, side="right") - 1
+            return int(row), int(self._matrix.indices[cell])
+        height = max(1, _TILE_CELLS // self.n_features)
+        for start in range(0, len(self._matrix), height):
+            finite = np.isfinite(self._matrix[start : start + height])
+            if not finite.all():
+                row, column = np.argwhere(~finite)[0]
+                return start + int(row), int(column)
+        return None
+
+    def _count_tiles(self, cells: int) -> int:
+        """Depends on the shape alone, never on the number of threads."""
+        if self.n_stored < _FEWEST_CELLS_FOR_THREADS:
+            return 1
+        cells = max(cells, 16 * self.n_features)  # Each tile costs a few feature-length vectors
+        rows = max(_TILE_ROWS, _TILE_ROWS * cells // _TILE_CELLS, 2 * self.n_features)
+        pairs = max(-(-self.n_stored // (2 * cells)), -(-self.n_rows // (2 * rows)))
+        return min(2 * pairs, self.n_rows)
+
+    def _span(self, tile: int, count: int) -> tuple[int, int]:
+        return tile * self.n_rows // count, (tile + 1) * self.n_rows // count
+
+    def _batch(self, start: int, stop: int) -> Batch:
+        columns = {name: values[start:stop] for name, values in self._columns.items()}
+        return Batch(self._block(start, stop), columns)
+
+    def _block(self, start: int, stop: int) -> Block:
+        matrix = self._matrix
+        if self._index is not None:
+            matrix, start, stop = self._copy(self._index[start:stop]), 0, stop - start
+        if not self.is_sparse:
+            return DenseBlock(matrix, start, stop)
+        data, indices, bounds = parts_of(matrix)
+        return SparseBlock((data, indices, bounds[start : stop + 1]), self.n_features)
+
+    def _positions(self, index: Array) -> Array:
+        return index if self._index is None else self._index[index]
+
+    def _copy(self, positions: Array) -> Any:
+        if self.is_sparse:
+            return self._matrix[positions]
+        if self._matrix.flags.c_contiguous:
+            return read_only(self._matrix.take(positions, axis=0))
+        return read_only(self._matrix.T.take(positions, axis=1).T)

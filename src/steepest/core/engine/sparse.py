@@ -1,0 +1,101 @@
+"""A block of a compressed sparse row matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from steepest.core.arrays import Array, read_only
+from steepest.core.engine import _sparse_kernels as kernels
+from steepest.core.engine.block import median_of_three
+from steepest.core.engine.dense import NO_EXTRA
+
+
+def parts_of(matrix: Any) -> tuple[Array, Array, Array]:
+    """A CSR matrix's values, column numbers and row bounds, typed as the kernels take them."""
+    indices, bounds = (
+        read_only(part.view(f"u{part.itemsize}")) for part in (matrix.indices, matrix.indptr)
+    )
+    return read_only(matrix.data), indices, bounds
+
+
+def without_repeated_cells(matrix: Any) -> Any:
+    """SciPy lets a cell be stored twice. Looking is far cheaper than sorting every row."""
+    _, indices, bounds = parts_of(matrix)
+    if matrix.has_canonical_format or not kernels.has_repeated_cells(
+        indices, bounds, matrix.shape[1]
+    ):
+        return matrix
+    matrix = matrix.copy()
+    matrix.sum_duplicates()
+    return matrix
+
+
+class SparseBlock:
+    """Some rows of a CSR matrix. See `Block` for the methods.
+
+    Centring would fill in the zeros, so the products are corrected for it afterwards.
+    """
+
+    __slots__ = ("_centre", "parts", "shape")
+
+    def __init__(
+        self, parts: tuple[Array, Array, Array], width: int, centre: Array | None = None
+    ) -> None:
+        self.parts, self._centre = parts, centre
+        self.shape = (len(parts[2]) - 1, width)
+
+    def centred(self, centre: Array) -> "SparseBlock":
+        return SparseBlock(self.parts, self.shape[1], centre)
+
+    def matvec(self, coef: Array) -> Array:
+        out = np.zeros((self.shape[0], *coef.shape[:-1]))
+        product = kernels.matvec if coef.ndim == 1 else kernels.matmat
+        product(*self.parts, np.ascontiguousarray(coef.T), out)
+        if self._centre is not None:
+            out -= coef @ self._centre
+        return np.ascontiguousarray(out.T)
+
+    def rmatvec(self, values: Array) -> Array:
+        out = np.zeros((self.shape[1], *values.shape[:-1]))
+        product = kernels.rmatvec if values.ndim == 1 else kernels.rmatmat
+        product(*self.parts, np.ascontiguousarray(values.T), out)
+        if self._centre is not None:
+            out -= np.multiply.outer(self._centre, values.sum(axis=-1))
+        return out.T
+
+    def gram(self, weight: Array | None, extra: Array | None = None) -> Array:
+        count, width = self.shape
+        centre = np.zeros(width) if self._centre is None else self._centre
+        # Only a column with no zeros can lie far from zero, and it can be centred exactly
+        shift = np.where(kernels.count_by_column(*self.parts[1:], width) == count, centre, 0.0)
+        half = kernels.half_gram(
+            *self.parts,
+            shift,
+            np.ones(count) if weight is None else weight,
+            NO_EXTRA if extra is None else np.ascontiguousarray(extra),
+        )
+        sums = half[-1] + half[:, -1]
+        rest = np.zeros(len(half))
+        rest[:width] = centre - shift
+        moved = np.flatnonzero(rest)
+        half[moved] -= np.outer(rest[moved], sums - 0.5 * sums[-1] * rest)
+        return half + half.T
+
+    def squares(self, weight: Array | None) -> Array:
+        centre = np.zeros(self.shape[1]) if self._centre is None else self._centre
+        weight = np.ones(self.shape[0]) if weight is None else weight
+        return kernels.squares(*self.parts, centre, weight)
+
+    def typical_row(self) -> Array:
+        data, indices, bounds = self.parts
+        rows = np.zeros((3, self.shape[1]))
+        for row, i in zip(rows, (0, self.shape[0] // 2, self.shape[0] - 1), strict=True):
+            row[indices[bounds[i] : bounds[i + 1]]] = data[bounds[i] : bounds[i + 1]]
+        return median_of_three(*rows)
+
+    def dense(self) -> Array:
+        out = np.zeros(self.shape)
+        kernels.add_to_dense(*self.parts, out)
+        if self._centre is not None:
+            out -= self._centre
+        return out

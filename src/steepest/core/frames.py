@@ -1,0 +1,161 @@
+"""A pandas or Polars frame as a matrix: numbers as they are, categories as indicator columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import scipy.sparse
+from narwhals.exceptions import NarwhalsError
+
+from steepest.core.arrays import Array
+from steepest.core.stored import Stored
+from steepest.errors import InputError, suggest
+
+_MOST_DENSE_INDICATORS = 256
+
+
+def as_frame(X: Any) -> Any:
+    """X as a Narwhals frame, or None if it is not a frame."""
+    if type(X) is np.ndarray or not hasattr(X, "columns"):
+        return None
+    try:
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+    except NarwhalsError as error:
+        raise InputError(f"X cannot be used: {error}") from None
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def column_names(frame: Any) -> list[str] | None:
+    """The frame's column names, if they are text. pandas numbers unnamed columns."""
+    names = frame.columns
+    return names if all(isinstance(name, str) for name in names) else None
+
+
+def in_order_of(frame: Any, names: list[str]) -> Any:
+    """The frame with the columns that a model was fitted on, in that order."""
+    given = column_names(frame)
+    if given is None or given == names:
+        return frame
+    present = set(given)
+    for name in names:
+        if name not in present:
+            hint = suggest(name, present.difference(names))
+            raise InputError(f"X has no column {name!r}, which the model was fitted on.{hint}")
+    return frame.select(names)
+
+
+@dataclass
+class Categories(Stored):
+    """The levels of a frame's category columns, by position. A gap is the level None.
+
+    With `reference`, each column's first level has no indicator. A level never seen gets the
+    average effect of those seen.
+    """
+
+    levels: dict[int, list[str | None]]
+    reference: bool
+
+    @classmethod
+    def of(cls, frame: Any, *, reference: bool) -> "Categories | None":
+        levels = {
+            position: _levels(frame[:, position])
+            for position, dtype in enumerate(frame.schema.dtypes())
+            if dtype in (nw.Categorical, nw.Enum)
+            or (dtype in (nw.String, nw.Object) and not _holds_numbers(frame[:, position]))
+        }
+        return cls(levels, reference) if levels else None
+
+    def expand(self, frame: Any, *, accept_sparse: bool) -> Any:
+        parts = [
+            self._indicators(frame[:, position], self.levels[position])
+            if position in self.levels
+            else _numbers(frame[:, position])[:, None]
+            for position in range(frame.shape[1])
+        ]
+        if accept_sparse and sum(map(len, self.levels.values())) > _MOST_DENSE_INDICATORS:
+            return scipy.sparse.hstack([scipy.sparse.csr_array(part) for part in parts], "csr")
+        return np.hstack([part if type(part) is np.ndarray else part.toarray() for part in parts])
+
+    def expand_names(self, names: list[str]) -> list[str]:
+        return [
+            expanded
+            for position, name in enumerate(names)
+            for expanded in (
+                [f"{name}={level}" for level in self._indicated(self.levels[position])]
+                if position in self.levels
+                else [name]
+            )
+        ]
+
+    def _indicated(self, levels: list[str | None]) -> list[str | None]:
+        return levels[1:] if self.reference and len(levels) > 1 else levels
+
+    def _indicators(self, series: Any, levels: list[str | None]) -> Any:
+        code_of = {level: code for code, level in enumerate(levels)}
+        codes = [code_of.get(value, len(levels)) for value in _as_text(series)]
+        dropped = len(levels) - len(self._indicated(levels))
+        # With an indicator for every level, the effects average to zero by themselves
+        unseen = scipy.sparse.csr_array(np.full((1, len(levels)), dropped / len(levels)))
+        table = scipy.sparse.vstack([scipy.sparse.eye_array(len(levels)), unseen], "csr")
+        return table[:, dropped:][codes]
+
+
+def numbers_of(frame: Any) -> Any:
+    """The matrix of a frame that holds only numbers."""
+    native = frame.to_native()
+    if hasattr(native, "sparse"):  # pandas offers this only if every column is sparse
+        matrix = native.sparse.to_coo()
+        if all(dtype.fill_value == 0 for dtype in native.dtypes):
+            return matrix
+    if all(dtype.is_float() or dtype.is_integer() for dtype in frame.schema.dtypes()):
+        matrix = native.to_numpy() if hasattr(native, "to_numpy") else frame.to_numpy()
+        if matrix.dtype.kind != "O":
+            return matrix
+    return np.array([_numbers(frame[:, position]) for position in range(frame.shape[1])]).T
+
+
+def _numbers(series: Any) -> Array:
+    if series.dtype.is_temporal():
+        raise InputError(
+            f"Column {series.name!r} holds dates or times. Turn it into numbers first; "
+            "`steepest.train` does so by itself."
+        )
+    try:
+        gaps = series.is_null().to_numpy()
+        return np.where(gaps, np.nan, series.to_numpy()).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Column {series.name!r} must hold numbers: {error}") from None
+
+
+def _holds_numbers(series: Any) -> bool:
+    try:
+        _numbers(series)
+    except InputError:
+        return False
+    return True
+
+
+def _as_text(series: Any) -> list[str | None]:
+    """Levels are compared as text, so that 1, 1.0 and "1" are one level in any kind of frame."""
+    gaps = series.is_null().to_list()
+    return [
+        None if gap else str(int(value) if type(value) is float and value.is_integer() else value)
+        for value, gap in zip(series.to_list(), gaps, strict=True)
+    ]
+
+
+def _levels(series: Any) -> list[str | None]:
+    present = set(_as_text(series.unique()))
+    declared = (
+        []
+        if series.dtype != nw.Enum and not _is_pandas_category(series)
+        else (_as_text(series.cat.get_categories()))
+    )
+    ordered = [level for level in declared if level in present]
+    return ordered + sorted(present.difference(ordered), key=lambda level: (level is None, level))
+
+
+def _is_pandas_category(series: Any) -> bool:
+    """Unlike those of Polars, its categories are in an order that the user can choose."""
+    return series.dtype == nw.Categorical and series.implementation.is_pandas_like()

@@ -1,0 +1,94 @@
+"""Newton's method, with quasi-Newton steps for as long as a cheaper Hessian serves."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+
+from steepest.core.arrays import Array
+from steepest.core.solvers.line_search import Trial, backtrack
+from steepest.core.solvers.result import Evaluate, Result, Stop, Watch
+
+Inverse = Callable[[Array], Array]
+# The Newton step from a point with this gradient, solved to about this relative accuracy
+NewtonStep = Callable[[Array, Array, float], Array]
+
+# A decrement that keeps more than this share from step to step is not converging quickly
+_SLOW = 0.1
+# Decrements relative to the cost: where a slow approach is given up, and where rounding begins
+_ENDLESS = 1e-12
+_ROUNDING = 1e-14
+
+
+def newton(
+    evaluate: Evaluate,
+    newton_step: NewtonStep,
+    start: Trial,
+    *,
+    tol: float,
+    max_iter: int,
+    floor: float,
+    guess: Inverse | None = None,
+    watch: Watch | None = None,
+) -> Result:
+    """Minimise a smooth convex cost.
+
+    It stops when the Newton decrement, g' H^-1 g, is below `tol**2` times the cost (plus `floor`).
+    The decrement is twice the fall that is still to come, in whatever units the parameters are.
+
+    `guess` applies a rough inverse Hessian. BFGS improves on it, until progress is slow.
+    """
+    result, here = Result.starting(start.point, start.cost), start
+    pairs: deque[tuple[Array, Array]] = deque(maxlen=20)
+    previous = math.inf
+    while result.steps < max_iter:
+        scale = abs(here.cost) + floor
+        if guess is None:
+            accuracy = min(max((previous / scale) ** 0.25, 0.03), 0.3) if scale else 0.3
+            step = newton_step(here.point, here.gradient, accuracy)
+        else:
+            step = -apply_bfgs(here.gradient, guess, pairs)
+        decrement = -float(here.gradient @ step)
+        slow = not decrement <= _SLOW * previous
+        if guess is not None and slow:
+            guess, previous = None, math.inf
+            continue
+        if decrement <= tol**2 * scale and (not slow or decrement <= _ENDLESS * scale):
+            # So near the minimum the cost is a parabola: the last step needs no check
+            result.record(here.point + step, here.cost - decrement / 2)
+            endless = slow and decrement > _ROUNDING**2 * scale and decrement < previous
+            return result.stopped(Stop.NO_MINIMUM if endless else Stop.CONVERGED)
+        found = backtrack(evaluate, here, step, scale, tries=60 if guess is None else 1)
+        if found is None and guess is not None:
+            guess, previous = None, math.inf
+            continue
+        if found is None or (decrement >= previous and decrement <= _ROUNDING * scale):
+            return result.stopped(
+                Stop.CONVERGED if decrement <= _ROUNDING * scale else Stop.STALLED
+            )
+        there, previous = found[0], decrement
+        if guess is not None:
+            remember(pairs, here, there)
+        here = there
+        result.record(here.point, here.cost)
+        if watch is not None and watch(here.point):
+            return result.stopped(Stop.CALLBACK)
+    return result
+
+
+def remember(pairs: deque[tuple[Array, Array]], before: Trial, after: Trial) -> None:
+    """Keep a step and the change of gradient along it, if they show the cost curving up."""
+    step, change = after.point - before.point, after.gradient - before.gradient
+    if step @ change > 0:
+        pairs.append((step, change))
+
+
+def apply_bfgs(gradient: Array, inverse: Inverse, pairs: deque[tuple[Array, Array]]) -> Array:
+    """`inverse`, corrected to agree with each pair, applied to the gradient (Nocedal, 1980)."""
+    shares = []
+    for step, change in reversed(pairs):
+        shares.append(step @ gradient / (step @ change))
+        gradient = gradient - shares[-1] * change
+    direction = inverse(gradient)
+    for (step, change), share in zip(pairs, reversed(shares), strict=True):
+        direction = direction + (share - change @ direction / (step @ change)) * step
+    return direction
