@@ -36,6 +36,12 @@ class Block(Protocol):
     def dense(self) -> Array:
         """X written out, row-major. Do not change it."""
 
+    def stored_rows(self) -> tuple[Array, Array | None, Array]:
+        """Values, column numbers and row bounds, for a kernel that visits one row at a time.
+
+        A dense block has None for column numbers. A sparse one cannot be centred in this form.
+        """
+
 
 @dataclass(slots=True)
 class Batch:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, read_only
 from steepest.core.engine import _dense_kernels as kernels
 from steepest.core.engine.block import median_of_three
 
@@ -69,6 +69,10 @@ class DenseBlock:
 
     def dense(self) -> Array:
         return np.ascontiguousarray(self._write())
+
+    def stored_rows(self) -> tuple[Array, None, Array]:
+        count, width = self.shape
+        return read_only(self.dense().ravel()), None, np.arange(count + 1) * width
 
     def _write(self) -> Array:
         """The centred rows in the matrix's own order, kept for the next product."""

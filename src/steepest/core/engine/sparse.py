@@ -36,21 +36,21 @@ class SparseBlock:
     Centring would fill in the zeros, so the products are corrected for it afterwards.
     """
 
-    __slots__ = ("_centre", "parts", "shape")
+    __slots__ = ("_centre", "_parts", "shape")
 
     def __init__(
         self, parts: tuple[Array, Array, Array], width: int, centre: Array | None = None
     ) -> None:
-        self.parts, self._centre = parts, centre
+        self._parts, self._centre = parts, centre
         self.shape = (len(parts[2]) - 1, width)
 
     def centred(self, centre: Array) -> "SparseBlock":
-        return SparseBlock(self.parts, self.shape[1], centre)
+        return SparseBlock(self._parts, self.shape[1], centre)
 
     def matvec(self, coef: Array) -> Array:
         out = np.zeros((self.shape[0], *coef.shape[:-1]))
         product = kernels.matvec if coef.ndim == 1 else kernels.matmat
-        product(*self.parts, np.ascontiguousarray(coef.T), out)
+        product(*self._parts, np.ascontiguousarray(coef.T), out)
         if self._centre is not None:
             out -= coef @ self._centre
         return np.ascontiguousarray(out.T)
@@ -58,7 +58,7 @@ class SparseBlock:
     def rmatvec(self, values: Array) -> Array:
         out = np.zeros((self.shape[1], *values.shape[:-1]))
         product = kernels.rmatvec if values.ndim == 1 else kernels.rmatmat
-        product(*self.parts, np.ascontiguousarray(values.T), out)
+        product(*self._parts, np.ascontiguousarray(values.T), out)
         if self._centre is not None:
             out -= np.multiply.outer(self._centre, values.sum(axis=-1))
         return out.T
@@ -67,9 +67,9 @@ class SparseBlock:
         count, width = self.shape
         centre = np.zeros(width) if self._centre is None else self._centre
         # Only a column with no zeros can lie far from zero, and it can be centred exactly
-        shift = np.where(kernels.count_by_column(*self.parts[1:], width) == count, centre, 0.0)
+        shift = np.where(kernels.count_by_column(*self._parts[1:], width) == count, centre, 0.0)
         half = kernels.half_gram(
-            *self.parts,
+            *self._parts,
             shift,
             np.ones(count) if weight is None else weight,
             NO_EXTRA if extra is None else np.ascontiguousarray(extra),
@@ -84,10 +84,10 @@ class SparseBlock:
     def squares(self, weight: Array | None) -> Array:
         centre = np.zeros(self.shape[1]) if self._centre is None else self._centre
         weight = np.ones(self.shape[0]) if weight is None else weight
-        return kernels.squares(*self.parts, centre, weight)
+        return kernels.squares(*self._parts, centre, weight)
 
     def typical_row(self) -> Array:
-        data, indices, bounds = self.parts
+        data, indices, bounds = self._parts
         rows = np.zeros((3, self.shape[1]))
         for row, i in zip(rows, (0, self.shape[0] // 2, self.shape[0] - 1), strict=True):
             row[indices[bounds[i] : bounds[i + 1]]] = data[bounds[i] : bounds[i + 1]]
@@ -95,7 +95,10 @@ class SparseBlock:
 
     def dense(self) -> Array:
         out = np.zeros(self.shape)
-        kernels.add_to_dense(*self.parts, out)
+        kernels.add_to_dense(*self._parts, out)
         if self._centre is not None:
             out -= self._centre
         return out
+
+    def stored_rows(self) -> tuple[Array, Array, Array]:
+        return self._parts

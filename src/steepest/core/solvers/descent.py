@@ -42,7 +42,7 @@ def descend(
     max_iter: int,
     watch: Watch | None = None,
 ) -> Result:
-    """Repeat `point -= rate * gradient`, or `epoch`, until the gradient is `tol` of the cost's scale.
+    """Repeat `point -= rate * gradient`, or `epoch`, until the gradient has shrunk to `tol`.
 
     A given `rate` is used as it is. Otherwise one is picked at each step, with each parameter's
     rate multiplied by its entry of `units`; `epoch` must then be safe at rate 1.

@@ -1,0 +1,146 @@
+"""Logistic regression, and softmax regression for more than two classes."""
+
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import log_expit, log_softmax
+from sklearn.base import ClassifierMixin
+
+from steepest.core import parameters as rule
+from steepest.core.arrays import Array, namespace
+from steepest.core.engine.block import Batch
+from steepest.core.estimator import fitting
+from steepest.models.linear.base import LinearModel, solver_rules
+from steepest.models.linear.families import Bernoulli, Family, Softmax
+
+
+class LogisticRegression(ClassifierMixin, LinearModel):
+    """Minimise `C * sum(weight * log loss) + sum(coef_ ** 2) / 2`. The intercept is not penalised.
+
+    Parameters
+    ----------
+    C : float
+        One over the course's lambda. `numpy.inf` fits without a penalty, as `summary()` needs.
+    penalty : {"l2", None}
+        None is the same as an infinite C.
+    class_weight : dict or "balanced", optional
+        Multiplies the weight of each class's rows. "balanced" gives each class the same total.
+    warm_start : bool
+        Start from the last fit.
+    solver : {"auto", "newton", "gd", "sgd", "minibatch"}
+        The default reaches the optimum on unscaled columns. The others are the course's.
+    fit_intercept, learning_rate, batch_size, tol, max_iter, random_state
+        As in `LinearRegression`.
+    n_jobs, verbose
+        Accepted for scikit-learn's sake. For progress, use `set_callbacks`.
+
+    Attributes
+    ----------
+    classes_
+        The labels, sorted.
+    coef_, intercept_
+        One row for two classes (that of the second); otherwise one for each class.
+    history_, n_iter_, converged_
+        As in `LinearRegression`.
+    """
+
+    _coef_is_matrix = True
+    _rules: ClassVar = solver_rules() | {
+        "penalty": rule.NONE | rule.one_of("l2"),
+        "C": rule.number(lambda value: value > 0, "a positive number or infinity"),
+        "class_weight": rule.CLASS_WEIGHT,
+        "warm_start": rule.FLAG,
+    }
+
+    def __init__(
+        self,
+        penalty: str | None = "l2",
+        *,
+        C: float = 1.0,
+        fit_intercept: bool = True,
+        class_weight: dict[Any, float] | str | None = None,
+        solver: str = "auto",
+        learning_rate: float | None = None,
+        batch_size: int = 32,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        warm_start: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        rows = self._classification_rows(X, y, sample_weight)
+        fitted = self._minimise(rows, self._family(), self._penalty(), self._warm_parameters())
+        reweighted = "class weights change the likelihood, so its curvature is no guide"
+        self._finish(*fitted, withheld=None if self.class_weight is None else reweighted)
+        self.n_iter_ = np.array([self.n_iter_])
+        return self
+
+    @fitting
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """One pass of descent (stochastic by default). Give all `classes` in the first call."""
+        first = "coef_" not in vars(self)
+        rows = self._classification_rows(X, y, sample_weight, first=first, classes=classes)
+        self._descend_once(rows, self._family(), self._penalty())
+        self.n_iter_ = np.array([self.n_iter_])
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """The log-odds of the second class; with more classes, a score for each."""
+        return self._map(X, lambda batch: self._eta(batch).T)
+
+    def predict(self, X: Any) -> Array:
+        scores = self.decision_function(X)
+        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+
+    def predict_proba(self, X: Any) -> Array:
+        def probabilities(batch: Batch) -> Array:
+            eta = self._eta(batch)
+            eta = eta + 0 * eta  # An infinite score becomes NaN, and so is noticed
+            both = namespace(eta).stack((-eta, eta)) if eta.ndim == 1 else eta
+            return self._family().mean(both).T
+
+        return self._map(X, probabilities)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        scores = self.decision_function(X)
+        if scores.ndim == 2:
+            return log_softmax(scores, axis=1)
+        return log_expit(np.column_stack((-scores, scores)))
+
+    def _family(self) -> Family:
+        return Bernoulli() if len(self.classes_) == 2 else Softmax(len(self.classes_))
+
+    def _penalty(self) -> float:
+        return 0.0 if self.penalty is None else 1 / self.C
+
+    def _needs_reference_levels(self) -> bool:
+        return self.fit_intercept and (self.penalty is None or math.isinf(self.C))
+
+    def _summary_rows(self) -> tuple[list[str], Array]:
+        table = self._parameters()
+        if len(table) == 1:
+            return [""], table
+        first, *others = self.classes_.tolist()
+        return [f"{label} vs {first}: " for label in others], table[1:] - table[0]
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        self._expect("classes_", (max(len(self.coef_), 2),), kind="biufOSUMm")

@@ -1,0 +1,141 @@
+"""Newton's method for a linear model, by the cheapest route that the data's shape allows.
+
+Tall data: solve a sample, then finish with its Hessian in a few gradient passes.
+Wide data: conjugate gradients, until they have cost as much as factorising the Hessian would.
+"""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from steepest.core.arrays import Array
+from steepest.core.engine.rows import Rows
+from steepest.core.solvers.line_search import Trial
+from steepest.core.solvers.linear_systems import Factor, conjugate_gradient
+from steepest.core.solvers.newton import Inverse, newton
+from steepest.core.solvers.result import Result, Stop, Watch
+from steepest.core.statistics.moments import Moments
+from steepest.models.linear.cost import Average, LinearCost
+
+MOST_PARAMETERS_TO_FACTORISE = 5000
+_USUAL_PRODUCTS = 20  # For one Newton step by conjugate gradients
+_MOST_PRODUCTS = 1000
+_FEWEST_CELLS_TO_SAMPLE = 400_000
+
+
+def products_per_factorisation(rows: Rows, outputs: int, penalised: bool) -> float:
+    """How many Hessian-vector products take as long as forming and factorising the Hessian."""
+    size = outputs * (rows.n_features + 1)
+    if size > MOST_PARAMETERS_TO_FACTORISE:
+        return math.inf
+    if not penalised:
+        return 0.0  # Only a factorisation reveals separation and redundant columns
+    # Rough nanoseconds
+    grams = max(1, outputs * (outputs - 1) // 2)
+    per_pair, per_cell = (0.5, 1.2) if rows.is_sparse else (0.015, 0.5)
+    gram = per_pair * rows.n_stored**2 / rows.n_rows + per_cell * rows.n_stored
+    factorise = grams * (gram + 5 * rows.n_features**2) + 0.01 * size**3 + 10 * size**2
+    return factorise / (40_000 + per_cell * rows.n_stored * (1 + outputs) / 2)
+
+
+def choose_centre(rows: Rows, outputs: int, penalised: bool) -> Array | None:
+    """A cheap centre that outliers do not move; None where the solver will need the mean."""
+    if products_per_factorisation(rows, outputs, penalised) > _USUAL_PRODUCTS:
+        return None
+    return next(rows.batches()).X.typical_row()
+
+
+class NewtonSteps:
+    """Solves H step = -gradient."""
+
+    def __init__(self, cost: LinearCost, *, exact: bool = False) -> None:
+        self._cost = cost
+        self._allowance = products_per_factorisation(
+            cost.rows, cost.family.outputs, cost.is_penalised and not exact
+        )
+        self._precondition: Inverse | None = None
+
+    def __call__(self, point: Array, gradient: Array, accuracy: float) -> Array:
+        cost = self._cost
+        if self._allowance > _USUAL_PRODUCTS:
+            self._precondition = self._precondition or diagonal_preconditioner(cost, cost.moments)
+            curved = cost.curved_rows(point)
+            step, solved = conjugate_gradient(
+                lambda vector: cost.hessian_times(curved, vector),
+                -gradient,
+                self._precondition,
+                accuracy,
+                int(min(self._allowance, _MOST_PRODUCTS)),
+            )
+            if solved or self._allowance == math.inf:
+                return step
+        self._precondition = Factor(cost.hessian(point)).solve
+        return -self._precondition(gradient)
+
+
+def diagonal_preconditioner(cost: LinearCost, moments: Moments) -> Inverse:
+    # The full diagonal would scatter the many eigenvalues that the penalty alone sets. A small
+    # share of it keeps them together and still evens out the units (Hsia, Chiang and Lin, 2018)
+    diagonal = cost.typical_curvature * cost.spread(moments)
+    diagonal[:-1] = 0.01 * diagonal[:-1] + cost.penalty[:-1]
+    inverse = np.tile(1 / np.where(diagonal > 0, diagonal, np.inf), cost.family.outputs)
+    return lambda vector: inverse * vector
+
+
+def minimise(
+    cost: LinearCost, warm: Array | None, tol: float, max_iter: int, watch: Watch | None
+) -> Result:
+    """The default solver. `warm` is a point to start from if it is any good."""
+    pilot = _pilot(cost)
+    null = (pilot or cost).start_at(cost.point_of(0.0, cost.average.eta))
+    floor, guess = cost.floor(null.cost), None
+    start = None if pilot else null
+    if warm is not None and (trial := Trial(warm, *cost.evaluate(warm))).cost < null.cost:
+        start = trial
+    if pilot:
+        point = _solve_pilot(pilot, null, floor) if start is None else start.point
+        factor = Factor(pilot.hessian(point))
+        if factor.rank == cost.size - (not cost.fit_intercept) * cost.family.outputs:
+            guess = factor.solve  # Otherwise the sample is blind to some column
+        if start is None:
+            start = Trial(point, *cost.evaluate(point))
+            if not start.cost < 2 * null.cost:  # Rows outside the sample are quite unlike it
+                start, guess = cost.start_at(null.point), None
+    assert start is not None
+    return newton(
+        cost.evaluate,
+        NewtonSteps(cost),
+        start,
+        tol=tol,
+        max_iter=max_iter,
+        floor=floor,
+        guess=guess,
+        watch=watch,
+    )
+
+
+def _pilot(cost: LinearCost) -> LinearCost | None:
+    """The same cost on a sample, if a small share of the rows can pin down its Hessian."""
+    rows = cost.rows
+    per_feature = min(cost.family.outputs, 3) * (rows.n_features + 1)
+    size = min(max(600 * per_feature, 10_000), rows.n_rows // 6)
+    if size < 40 * per_feature or rows.n_stored < _FEWEST_CELLS_TO_SAMPLE or cost.size > 2000:
+        return None
+    sample = rows.sample(size)
+    average = Average.of(sample, cost.family)
+    if not np.isfinite(average.eta).all():
+        return None
+    pilot = dataclasses.replace(cost, rows=sample, average=average)
+    if not np.isfinite(pilot.evaluate(np.zeros(cost.size))[1]).all():
+        rows.require_finite()  # Names the row by its place in the whole, not in the sample
+    return pilot
+
+
+def _solve_pilot(pilot: LinearCost, null: Trial, floor: float) -> Array:
+    # A prior worth one row keeps the sample from fitting its own accidents, such as separation
+    prior = pilot.typical_curvature * pilot.moments.variance / pilot.rows.n_rows
+    tame = dataclasses.replace(pilot, ridge=pilot.ridge + prior)
+    steps = NewtonSteps(tame)
+    result = newton(tame.evaluate, steps, null, tol=0.05, max_iter=30, floor=floor)
+    return null.point if result.stop is Stop.STALLED else result.point

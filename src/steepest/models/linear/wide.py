@@ -1,0 +1,95 @@
+"""Least squares where X'X would be too large, or larger than X itself."""
+
+import dataclasses
+import functools
+
+import numpy as np
+from scipy.linalg import lapack
+
+from steepest.core.arrays import EPSILON, Array
+from steepest.core.engine.rows import Rows
+from steepest.core.solvers.linear_systems import conjugate_gradient
+from steepest.core.solvers.result import Stop
+from steepest.core.statistics.moments import column_moments
+from steepest.models.linear.cost import Average, LinearCost
+from steepest.models.linear.families import Gaussian
+from steepest.models.linear.normal_equations import Solution
+from steepest.models.linear.second_order import diagonal_preconditioner
+
+
+class DualEquations:
+    """For fewer rows than columns: coef = X' (X X' + alpha I)^-1 y."""
+
+    def __init__(self, rows: Rows, fit_intercept: bool) -> None:
+        batch, moments = rows.gather(), column_moments(rows)
+        weight = np.ones(rows.n_rows) if batch.weight is None else batch.weight
+        targets = batch.y.reshape(rows.n_rows, -1)
+        self.weight, self._centre = moments.weight, moments.mean * fit_intercept
+        self._level = weight @ targets / moments.weight * fit_intercept
+        root = np.sqrt(weight)[:, None]
+        self._X = batch.X.centred(self._centre).dense()
+        if batch.weight is not None:
+            self._X = self._X * root
+        self._y = (targets - self._level) * root
+        self._kernel = self._X @ self._X.T
+        self._rounding = rows.precision * np.sqrt(moments.weight) * np.abs(moments.mean)
+        if fit_intercept:  # Centring leaves this direction null, and y has no part in it
+            self._kernel += root * root.T * (self._kernel.trace() / len(root) / moments.weight)
+
+    def solve(self, alpha: float) -> Solution:
+        matrix = self._kernel + alpha * np.eye(len(self._kernel))
+        factor, failed = lapack.dpotrf(matrix)
+        if not failed and lapack.dpocon(factor, np.abs(matrix).sum(axis=0).max())[0] > 1e-8:
+            coef = lapack.dpotrs(factor, self._y)[0].T @ self._X
+        else:
+            outer, values, inner = self._svd
+            noise = np.sqrt(inner**2 @ self._rounding**2) + len(values) * EPSILON * values[0]
+            gain = np.where(values > noise, values / (values**2 + alpha), 0.0)
+            coef = (self._y.T @ outer * gain) @ inner
+        error = ((self._X @ coef.T - self._y) ** 2).sum(axis=0)
+        cost = error + alpha * (coef**2).sum(axis=1)
+        return Solution(coef, self._level - coef @ self._centre, cost)
+
+    @functools.cached_property
+    def _svd(self) -> tuple[Array, Array, Array]:
+        outer, values, inner = np.linalg.svd(self._X.T, full_matrices=False)
+        return inner.T, values, outer.T
+
+
+class IteratedEquations:
+    """By conjugate gradients, which need only products with X. Each solve starts from the last."""
+
+    def __init__(self, rows: Rows, fit_intercept: bool, tol: float, max_iter: int) -> None:
+        self._moments, self._tol, self._max_iter = column_moments(rows), tol, max_iter
+        self.weight = self._moments.weight
+        y = next(rows.batches()).y
+        each = [rows] if y.ndim == 1 else [_one_target(rows, k) for k in range(y.shape[1])]
+        centre, family = self._moments.mean * fit_intercept, Gaussian()
+        self._costs = [
+            LinearCost(one, family, Average.of(one, family), 0.0, centre, fit_intercept)
+            for one in each
+        ]
+        self._points = [cost.point_of(0.0, cost.average.eta) for cost in self._costs]
+
+    def solve(self, alpha: float) -> Solution:
+        weight, stop, parameters, costs = self.weight, Stop.CONVERGED, [], []
+        for unpenalised, point in zip(self._costs, self._points, strict=True):
+            cost = dataclasses.replace(unpenalised, ridge=alpha / weight)
+            before, gradient = cost.evaluate(point)
+            step, solved = conjugate_gradient(
+                functools.partial(cost.hessian_times, cost.curved_rows(point)),
+                -gradient,
+                diagonal_preconditioner(cost, self._moments),
+                self._tol,
+                self._max_iter,
+            )
+            point += step
+            stop = stop if solved else Stop.MAX_ITER
+            parameters.append(cost.parameters_of(point))
+            costs.append(weight * max(2 * before + gradient @ step, 0.0))
+        table = np.array(parameters)
+        return Solution(table[:, 1:], table[:, 0], np.array(costs), stop=stop)
+
+
+def _one_target(rows: Rows, target: int) -> Rows:
+    return rows.with_column("y", lambda batch: batch.y[:, target].copy())

@@ -1,0 +1,64 @@
+"""The linear estimators behave as scikit-learn expects."""
+
+import numpy as np
+import pytest
+from sklearn import linear_model
+from sklearn.callback import ScoringMonitor
+from sklearn.datasets import load_wine
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from steepest import GLM, LinearRegression, LogisticRegression, Ridge
+
+
+@pytest.mark.filterwarnings("ignore::steepest.models.linear.base.SeparationWarning")
+@parametrize_with_checks(
+    [
+        LinearRegression(),
+        Ridge(),
+        LogisticRegression(),
+        GLM(),
+        GLM("poisson", alpha=0.1),
+        GLM("gamma", alpha=0.1),
+        GLM("tweedie", alpha=0.1),
+        GLM("negative_binomial", alpha=0.1),
+    ]
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def exact_peer(**settings):
+    return linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-10, **settings)
+
+
+def test_grid_search_over_a_pipeline_scores_as_the_peer_does():
+    X, y = load_wine(return_X_y=True)
+    ours, peer = (
+        GridSearchCV(
+            make_pipeline(StandardScaler(), model),
+            {"logisticregression__C": [0.01, 1, 100]},
+            scoring="neg_log_loss",
+        ).fit(X, y)
+        for model in (LogisticRegression(), exact_peer())
+    )
+    scores = ours.cv_results_["mean_test_score"]
+    np.testing.assert_allclose(scores, peer.cv_results_["mean_test_score"], rtol=1e-5)
+
+
+def test_one_vs_rest_matches_the_peer():
+    X, y = load_wine(return_X_y=True)
+    ours, peer = (OneVsRestClassifier(m).fit(X, y) for m in (LogisticRegression(), exact_peer()))
+    np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=1e-7)
+
+
+def test_callbacks_see_each_step():
+    X, y = load_wine(return_X_y=True)
+    monitor = ScoringMonitor(scoring="neg_log_loss")
+    model = LogisticRegression().set_callbacks(monitor).fit(X, y)
+    scores = [row["neg_log_loss"] for row in monitor.get_logs().data if row["task_name"] == "step"]
+    assert len(scores) == model.n_iter_[0] - 1
+    assert scores[-1] > scores[0]
