@@ -9,7 +9,7 @@ _READING = "Reading the table"
 
 Data = Annotated[
     Path,
-    typer.Argument(metavar="DATA", help="A table: CSV, Excel, Parquet, JSON Lines or Octave."),
+    typer.Argument(metavar="FILE", help="A table: CSV, Excel, Parquet, JSON Lines or Octave."),
 ]
 Sheet = Annotated[
     str | None,
@@ -36,3 +36,14 @@ DateOrder = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Out = Annotated[Path | None, typer.Option("--out", help="Where to write the result.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
+Model = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="The folder that train wrote, or its model file.")
+]
+Metric = Annotated[
+    str | None,
+    typer.Option(
+        "--metric",
+        help="The score to report. For numbers: rmse, mae, r2, poisson_deviance. "
+        "For classes: log_loss, accuracy, auc, balanced_accuracy, f1.",
+    ),
+]

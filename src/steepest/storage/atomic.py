@@ -14,9 +14,15 @@ PathLike = str | os.PathLike[str]
 def check_destination(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] = ()) -> None:
     """Raise `InputError` if writing `path` would destroy something. Call it before long work."""
     path = Path(path)
-    if not path.exists():
+    if not os.path.exists(path):
+        folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
+        if not folder.is_dir():
+            raise InputError(f"Cannot write {path}: {folder} is a file, not a folder.")
+        if not os.access(folder, os.W_OK):
+            raise InputError(f"Cannot write {path}: there is no permission to write in {folder}.")
         return
-    if any(os.path.exists(source) and path.samefile(source) for source in inputs):
+    sources = [file for source in map(Path, inputs) for file in (source, *source.rglob("*"))]
+    if any(os.path.exists(source) and path.samefile(source) for source in sources):
         raise InputError(f"{path} is an input, which is never overwritten. Choose another name.")
     if not path.is_file():
         raise InputError(f"{path} exists and is not a file. Choose another name.")

@@ -1,0 +1,56 @@
+"""The `steepest` command. Nothing heavy is imported until a command runs."""
+
+import io
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from steepest import __version__
+from steepest.cli.console import show, tell
+from steepest.cli.demo import demo
+from steepest.cli.evaluate import evaluate
+from steepest.cli.inspect import inspect
+from steepest.cli.predict import predict
+from steepest.cli.train import train
+from steepest.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (train, predict, evaluate, inspect, demo):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        show(f"steepest {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _steepest(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Learn from a table, and find out how far to trust the result. Start with: steepest demo"""
+
+
+def main() -> None:
+    # Unwind on a polite kill, as on Ctrl-C, so that no half-written file stays behind.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="steepest")
+    except (InputError, OSError) as error:
+        tell(f"Error: {error}")
+        sys.exit(2)
+    except MemoryError:
+        tell("Error: there is not enough memory. Try fewer rows or columns.")
+        sys.exit(1)

@@ -1,0 +1,35 @@
+"""What is to be learned, in the form that every candidate model takes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from steepest.tables.encoding.features import Features
+
+Task = Literal["regression", "count", "classification"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    task: Task
+    features: Features
+    y: np.ndarray  # Numbers, or for classification each row's class, counted from 0
+    n_classes: int = 0
+    weights: np.ndarray | None = None
+    exposure: np.ndarray | None = None
+
+    def average(self, rows: np.ndarray) -> np.ndarray:
+        """Return the mean of these rows, their rate per unit of exposure, or each class's share."""
+        y, weights = self.y[rows], take(self.weights, rows)
+        if self.task == "classification":
+            totals = np.bincount(y, weights, self.n_classes)
+            return totals / totals.sum()
+        mean = np.average(y, weights=weights)
+        if self.exposure is not None:
+            mean /= np.average(self.exposure[rows], weights=weights)
+        return np.array([mean])
+
+
+def take(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    return None if values is None else values[rows]

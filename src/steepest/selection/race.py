@@ -1,0 +1,44 @@
+"""Try the candidate models on shared folds, and pick one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from steepest.selection.folds import Fold
+from steepest.selection.linear import try_linear
+from steepest.selection.problem import Problem
+from steepest.selection.trials import Trial, choose, held_out_rows
+
+Candidate = Callable[[Problem, Sequence[Fold], Callable[[str], None]], list[Trial]]
+
+CANDIDATES: dict[str, Candidate] = {"linear": try_linear}  # The simplest first
+MODELS = ("auto", *CANDIDATES)
+
+# Beyond this many held-out rows, one more fold costs much and tells little.
+_ENOUGH_ROWS = 100_000
+_ENOUGH_CELLS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    winner: Trial
+    n_folds: int
+    rows: np.ndarray  # The rows that were held out
+    predicted: np.ndarray  # For those rows, by models that were neither fitted nor chosen on them
+
+
+def race(
+    problem: Problem, folds: Sequence[Fold], model: str, progress: Callable[[str], None]
+) -> Outcome:
+    folds = _enough_folds(problem, folds)
+    names = CANDIDATES if model == "auto" else [model]
+    trials = [trial for name in names for trial in CANDIDATES[name](problem, folds, progress)]
+    winner, predicted = choose(problem, folds, trials)
+    return Outcome(winner, len(folds), held_out_rows(folds), predicted)
+
+
+def _enough_folds(problem: Problem, folds: Sequence[Fold]) -> Sequence[Fold]:
+    enough = min(_ENOUGH_ROWS, max(10_000, _ENOUGH_CELLS // max(1, len(problem.features))))
+    held_out = np.cumsum([len(fold.test) for fold in folds])
+    return folds[: 1 + int(np.searchsorted(held_out, enough))]
