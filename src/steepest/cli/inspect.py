@@ -1,13 +1,43 @@
 """`steepest inspect`: how a file was read."""
 
-from pathlib import Path
+from typing import Any
 
-import typer
+from steepest.cli.console import show, show_json, show_table
+from steepest.cli.options import Data, DateOrder, Decimal, Encoding, Json, Sheet
 
 
-def inspect(file: Path) -> None:
-    """Show how a file was read: its rows, each column's kind, and every decision taken."""
-    from steepest.tables.reader import load_table
+def inspect(
+    data: Data,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
+    as_json: Json = False,
+) -> None:
+    """Show how a table is read: its rows, each column's kind, and every decision taken."""
+    from steepest.jobs.inspection import inspect_table
+    from steepest.tables.names import quoted
 
-    for column in load_table(file).columns:
-        typer.echo(f"{column.name!r}: {column.kind}")
+    found = inspect_table(
+        data, sheet=sheet, encoding=encoding, decimal=decimal, date_order=date_order
+    )
+    if as_json:
+        show_json(found)
+        return
+
+    def values(column: dict[str, Any]) -> str:
+        if "mean" in column:
+            return "{min:,.7g} to {max:,.7g}, mean {mean:,.7g}".format_map(column)
+        if "min" in column:
+            return "{min} to {max}".format_map(column)
+        examples = ", ".join(quoted(example, 24) for example in column["examples"])
+        return f"{column['distinct']:,} distinct: {examples}" if examples else "none"
+
+    columns = found["columns"]
+    show(f"{found['file']}: {found['rows']:,} rows, {len(columns):,} columns\n")
+    show_table(
+        ["Column", "Kind", "Missing", "Values"],
+        ([c["name"], c["kind"], f"{c['missing']:,}", values(c)] for c in columns),
+    )
+    if found["notes"]:
+        show("\n" + "\n".join(found["notes"]))

@@ -1,15 +1,40 @@
 """The one reader that all commands share: a file or a frame in, a typed `Table` out."""
 
+import os
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 
 from steepest.errors import InputError, suggest
-from steepest.tables.table import Column, Kind, ReadOptions, Table
+from steepest.tables import names
+from steepest.tables.formats.files import read_file
+from steepest.tables.formats.frames import read_frame
+from steepest.tables.limits import check_shape
+from steepest.tables.meaning import Clues, ColumnReader
+from steepest.tables.table import Column, DateOrder, DecimalMark, ReadOptions, Source, Table
 
 _NO_OPTIONS = ReadOptions()
+_ROWS_WORTH_THREADS = 20_000
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    decimal: DecimalMark | None = None,
+    date_order: DateOrder | None = None,
+) -> pl.DataFrame:
+    """Read delimited text, Excel, Parquet, JSON Lines or an Octave file into a typed Polars frame.
+
+    A gap is null. The options settle what a file leaves ambiguous; without them, such a file raises
+    an `InputError` that names the column.
+    """
+    return load_table(path, ReadOptions(sheet, encoding, decimal, date_order)).frame
 
 
 def load_table(
@@ -30,66 +55,86 @@ def load_table(
     error. A column left out by them is in `raw` alone and is never typed, so nothing in it can
     stop the job.
     """
-    if isinstance(source, str | Path):
-        path = Path(source)
-        if not path.is_file():
-            raise InputError(f"There is no file {path}.")
-        name = path.name
-        raw = (
-            pl.read_parquet(path)
-            if path.suffix == ".parquet"
-            else pl.read_csv(path, infer_schema=False)
-        )
+    if isinstance(source, str | os.PathLike):
+        name, found = Path(source).name, read_file(Path(source), options, expect or ())
     else:
-        name, raw = "the table", pl.DataFrame(source)
-    rows = pl.int_range(2, raw.height + 2, eager=True)
-    found = Table(name, raw, raw, tuple(Column(n, "category") for n in raw.columns), rows, ())
+        name, found = "The table", read_frame(source)
+    raw = found.raw
+    check_shape(name, *raw.shape)
+    if raw.is_empty():
+        raise InputError(f"{name} has no rows of data.")
+
+    wanted: list[tuple[str, Column | None]]
     if expect is None:
-        left_out = {found.column(n).name for n in skip}
-        names = raw.columns if only is None else [found.column(n).name for n in only]
-        expect = [Column(n, _kind(raw[n])) for n in names if n not in left_out]
-    columns = tuple(c for c in expect if c.name in raw.columns or c.name not in optional)
-    for column in columns:
-        if column.name not in raw.columns:
-            raise InputError(
-                f"{name} has no column {column.name!r}.{suggest(column.name, raw.columns)}"
-            )
-    frame = pl.DataFrame([_typed(raw[c.name], c.kind) for c in columns])
-    return Table(name, raw, frame, columns, rows, ())
+        kept = raw.columns if only is None else [_require(n, found, name) for n in only]
+        left_out = {_require(n, found, name) for n in skip}
+        wanted = [(n, None) for n in dict.fromkeys(kept) if n not in left_out]
+    else:
+        places = _find_expected(name, found, expect, optional)
+        wanted = [(places[column.name], column) for column in expect if column.name in places]
+
+    clues = Clues(name, found, options)
+    readers = [ColumnReader(raw[written], clues, known) for written, known in wanted]
+    if raw.height < _ROWS_WORTH_THREADS:
+        results = [reader.read() for reader in readers]
+    else:
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            results = list(pool.map(ColumnReader.read, readers))
+    columns = tuple(column for column, _ in results)
+    if expect is None:
+        place = {written: index for index, written in enumerate(raw.columns)}
+        columns = tuple(replace(c, position=place[c.name], table_width=raw.width) for c in columns)
+    frame = pl.DataFrame([typed for _, typed in results], height=raw.height)
+    return Table(name, raw, frame, columns, found.file_rows, found.notes + _gather_notes(readers))
 
 
-def read_table(
-    path: str | Path,
-    *,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    decimal: Literal[".", ","] | None = None,
-    date_order: Literal["dmy", "mdy"] | None = None,
-) -> pl.DataFrame:
-    """Read a table file into a typed Polars frame."""
-    return load_table(path, ReadOptions(sheet, encoding, decimal, date_order)).frame
+def _require(typed: str, found: Source, owner: str) -> str:
+    return names.require_name(typed, found.raw.columns, owner)
 
 
-def _typed(cells: pl.Series, kind: Kind) -> pl.Series:
-    text = cells.cast(pl.String).str.strip_chars().replace(["", "NA", "?"], None)
-    if kind == "date":
-        return text.str.to_datetime(strict=False)
-    if kind != "number":
-        return text
-    whole, real = text.cast(pl.Int64, strict=False), text.cast(pl.Float64, strict=False)
-    return whole if whole.null_count() == real.null_count() else real
+def _find_expected(
+    name: str, found: Source, expect: Sequence[Column], optional: Collection[str]
+) -> dict[str, str]:
+    """Map each remembered name to this file's name for the column."""
+    present = found.raw.columns
+    required = [column.name for column in expect if column.name not in optional]
+    places = names.match_names((column.name for column in expect), present)
+    if not found.has_header:
+        places = _by_position(present, expect, optional)
+    missing = [wanted for wanted in required if wanted not in places]
+    if missing and not found.has_header:
+        raise InputError(
+            f"{name} has no header, and its {len(present)} columns cannot be matched with the "
+            f"model's: {names.listed(required)}. Add a header row."
+        )
+    if missing:
+        spare = set(present) - set(places.values())
+        raise InputError(
+            f"{name} has no column {names.listed(missing)}, which the model needs."
+            + suggest(missing[0], sorted(spare))
+        )
+    return places
 
 
-def _kind(cells: pl.Series) -> Kind:
-    text = _typed(cells, "category").drop_nulls()
-    if text.n_unique() <= 1:
-        return "constant"
-    if text.n_unique() == len(text) and text.name.lower().endswith("id"):
-        return "id"
-    if not _typed(text, "number").has_nulls():
-        return "number"
-    if text.str.contains(r"^\d{4}-\d\d-\d\d").all():
-        return "date"
-    return (
-        "text" if text.n_unique() > len(text) / 2 and text.str.contains(" ").all() else "category"
-    )
+def _by_position(
+    present: Sequence[str], expect: Sequence[Column], optional: Collection[str]
+) -> dict[str, str]:
+    """Match columns by their number: the first file's, the model's, or either less the optional."""
+    ordered = sorted(expect, key=lambda column: column.position)
+    layouts: list[list[str | None]] = [[column.name for column in ordered]]
+    if ordered and ordered[0].table_width <= len(present) + len(expect):
+        at = {column.position: column.name for column in ordered}
+        layouts.insert(0, [at.get(place) for place in range(ordered[0].table_width)])
+    layouts += [[name for name in layout if name not in optional] for layout in layouts]
+    for layout in layouts:
+        if len(layout) == len(present):
+            return {name: written for name, written in zip(layout, present, strict=True) if name}
+    return {}
+
+
+def _gather_notes(readers: Sequence[ColumnReader]) -> tuple[str, ...]:
+    columns: dict[str, list[str]] = {}
+    for reader in readers:
+        for note in reader.notes:
+            columns.setdefault(note, []).append(reader.cells.name)
+    return tuple(f"{note} in {names.listed(where, 30)}." for note, where in columns.items())

@@ -1,14 +1,18 @@
 """A table once it has been read: its typed columns and what is known about each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 import polars as pl
 
 from steepest.core.stored import Stored
-from steepest.errors import InputError, suggest
+from steepest.errors import InputError
+from steepest.tables.names import require_name
 
 Kind = Literal["number", "category", "text", "date", "id", "constant"]
+Holds = Literal["number", "date", "string"]
+DecimalMark = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy"]
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,35 @@ class Column(Stored):
 
     name: str
     kind: Kind
+    holds: Holds = "string"  # What an id or a constant is made of
+    levels: tuple[str, ...] = ()  # A category's usual values, to which other spellings are matched
+    decimal: DecimalMark | None = None
+    unit: str = ""  # The sign beside each number, such as $ or %
+    magnitude: int | None = None  # The power of ten nearest to a typical number
+    date_order: DateOrder | None = None
+    position: int = 0  # Its place among the `table_width` columns, for a file without a header
+    table_width: int = 0
+
+    @property
+    def made_of(self) -> Holds:
+        if self.kind == "number" or self.kind == "date":
+            return self.kind
+        return self.holds if self.kind in ("id", "constant") else "string"
+
+    def _check_state(self) -> None:
+        name, kind, holds, levels, decimal, unit, magnitude, order, position, width = (
+            getattr(self, field.name, None) for field in fields(self)
+        )
+        if not (
+            kind in ("number", "category", "text", "date", "id", "constant")
+            and holds in ("number", "date", "string")
+            and decimal in (".", ",", None)
+            and order in ("dmy", "mdy", None)
+            and isinstance(levels, tuple | list)
+            and all(isinstance(text, str) for text in (name, unit, *levels))
+            and all(isinstance(whole, int) for whole in (magnitude or 0, position, width))
+        ):
+            raise InputError("a column's description is not valid")
 
 
 @dataclass(frozen=True)
@@ -25,16 +58,38 @@ class ReadOptions:
 
     sheet: str | None = None
     encoding: str | None = None
-    decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (".", ",", None):
+            raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.date_order not in ("dmy", "mdy", None):
+            raise InputError(f"date_order must be 'dmy' or 'mdy', not {self.date_order!r}.")
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a format's reader finds: named columns, not yet typed."""
+
+    raw: pl.DataFrame
+    file_rows: pl.Series
+    notes: tuple[str, ...] = ()
+    has_header: bool = True
+    favours_point: bool = False  # Whether numbers in this format usually have a decimal point
+
+    @classmethod
+    def of(cls, raw: pl.DataFrame, *notes: str) -> "Source":
+        """For a format whose rows are simply counted from 1."""
+        return cls(raw, pl.int_range(1, raw.height + 1, eager=True), notes, favours_point=True)
 
 
 @dataclass(frozen=True)
 class Table:
     """Rows as they were written (`raw`) and as they are understood (`frame`).
 
-    In `frame` a gap is null; numbers are Int64 or Float64, dates are Datetime, and categories and
-    text are String.
+    In `frame` a gap is null; numbers are Int64 where all are whole and otherwise Float64, dates are
+    Datetime, and categories and text are String.
     """
 
     name: str
@@ -45,10 +100,6 @@ class Table:
     notes: tuple[str, ...]  # Each decision taken while reading, in plain words
 
     def column(self, name: str) -> Column:
-        """Find the column that a user's typed name means: exactly, else ignoring case and padding."""
-        for fold in (str, lambda text: text.strip().casefold()):
-            for column in self.columns:
-                if fold(column.name) == fold(name):
-                    return column
-        nearest = suggest(name, (column.name for column in self.columns))
-        raise InputError(f"{self.name} has no column {name!r}.{nearest}")
+        """Find the column that a user's name means: exactly, else ignoring case and padding."""
+        by_name = {column.name: column for column in self.columns}
+        return by_name[require_name(name, by_name, self.name)]

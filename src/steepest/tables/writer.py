@@ -1,27 +1,158 @@
 """Write a table as CSV, Parquet, JSON Lines or Excel, chosen by the file's extension."""
 
+import gzip
+import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
 
 from steepest.errors import InputError
 from steepest.storage.atomic import atomic_write
+from steepest.tables.cells.spelling import as_json
+
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL_LENGTH = 1_048_575, 16_384, 32_767
+_SHEET_DIGITS = 15
+_STARTS_A_FORMULA = r"^\s*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]"
+# A signed number in any spelling, or signs alone, computes nothing.
+_HARMLESS = r"^\s*([-+][$£€¥]?[\d.,'\s]*([eE][-+]?\d+)?[%$£€¥]?|[-+]+)\s*$"
+_CONTROLS = [*range(9), 11, 12, *range(14, 32), *range(127, 160)]
 
 
-def check_output_format(path: str | Path) -> None:
+def check_output_format(path: str | os.PathLike[str]) -> None:
     """Refuse an extension that `write_table` cannot write, before the work starts."""
-    if Path(path).suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(f"Cannot write {path}: end its name in .csv or .parquet.")
+    _writer_for(Path(path))
 
 
-def write_table(frame: pl.DataFrame, path: str | Path, *, overwrite: bool) -> None:
-    """Write the file whole or not at all."""
-    check_output_format(path)
-    with atomic_write(Path(path), overwrite=overwrite) as scratch:
-        (frame.write_csv if Path(path).suffix.lower() == ".csv" else frame.write_parquet)(scratch)
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str], *, overwrite: bool) -> None:
+    """Write the file whole or not at all. No text becomes a formula in a spreadsheet."""
+    write = _writer_for(Path(path))
+    with atomic_write(path, overwrite=overwrite) as temporary:
+        try:
+            write(frame, temporary)
+        except pl.exceptions.PolarsError as error:  # How Polars reports a full disk, among others
+            raise OSError(str(error).partition("\n")[0]) from error
 
 
 def print_csv(frame: pl.DataFrame) -> None:
-    """Write the table to standard output as CSV."""
-    sys.stdout.write(frame.write_csv())
+    """Write CSV to standard output, with control characters spelled out for a terminal's sake."""
+    spelled = {code: f"\\x{code:02x}" for code in _CONTROLS}
+    inert = _inert(frame)
+    sys.stdout.flush()
+    for start in range(0, max(inert.height, 1), 50_000):
+        text = inert.slice(start, 50_000).write_csv(include_header=start == 0)
+        text = text.translate(spelled).replace("\r\n", "\n").replace("\r", "\\r")
+        if hasattr(sys.stdout, "buffer"):
+            sys.stdout.buffer.write(text.encode())  # UTF-8 under any locale
+        else:
+            sys.stdout.write(text)
+    sys.stdout.flush()
+
+
+def _writer_for(path: Path) -> Callable[[pl.DataFrame, Path], object]:
+    writers: dict[str, Callable[[pl.DataFrame, Path], object]] = {
+        ".csv": lambda frame, to: _inert(frame).write_csv(to),
+        ".tsv": lambda frame, to: _inert(frame).write_csv(to, separator="\t"),
+        ".tsv.gz": lambda frame, to: _write_packed(frame, to, "\t"),
+        ".gz": lambda frame, to: _write_packed(frame, to, ","),
+        ".parquet": pl.DataFrame.write_parquet,
+        ".jsonl": pl.DataFrame.write_ndjson,
+        ".ndjson": pl.DataFrame.write_ndjson,
+        ".xlsx": _write_workbook,
+    }
+    name = path.name.lower()
+    packs_another = name.endswith(".gz") and Path(name[:-3]).suffix not in ("", ".csv", ".tsv")
+    for ending, write in writers.items():
+        if name.endswith(ending) and not packs_another:
+            return write
+    raise InputError(
+        f"Cannot write {path}: end its name in .csv, .tsv, .csv.gz, .parquet, .jsonl or .xlsx."
+    )
+
+
+def _write_packed(frame: pl.DataFrame, path: Path, separator: str) -> None:
+    inert = _inert(frame)
+    with path.open("wb") as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+        for start in range(0, max(inert.height, 1), 50_000):
+            part = inert.slice(start, 50_000)
+            packed.write(part.write_csv(include_header=start == 0, separator=separator).encode())
+
+
+def _flat(cells: pl.Series) -> pl.Series:
+    """A column that fits in a cell of a CSV or a sheet."""
+    if cells.dtype.is_nested():
+        return as_json(cells)
+    if cells.dtype == pl.Binary:
+        return cells.bin.encode("hex")
+    if cells.dtype == pl.Duration:
+        return cells.dt.to_string()
+    return cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
+
+
+def _inert(frame: pl.DataFrame) -> pl.DataFrame:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+
+    def guarded(cells: pl.Series) -> pl.Series:
+        if cells.dtype != pl.String:
+            return cells
+        runs = cells.str.contains(_STARTS_A_FORMULA) & ~cells.str.contains(_HARMLESS)
+        return ("'" + cells).zip_with(runs, cells).alias(cells.name) if runs.any() else cells
+
+    names = guarded(pl.Series(frame.columns, dtype=pl.String))
+    return pl.DataFrame([guarded(_flat(c)).alias(n) for c, n in zip(frame, names, strict=True)])
+
+
+def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
+    import xlsxwriter
+
+    if frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
+        raise InputError(
+            f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, but there are "
+            f"{frame.height:,} of {frame.width:,}. Write .csv or .parquet."
+        )
+    options = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
+    book = xlsxwriter.Workbook(path, options | {"in_memory": True})
+    sheet = book.add_worksheet()
+    formats: dict[str, object] = {}
+    for place, column in enumerate(frame):
+        sheet.write_string(0, place, column.name)
+        cells, shown = _for_sheet(_flat(column))
+        write = sheet.write_string if cells.dtype == pl.String else sheet.write
+        for row, (value, form) in enumerate(zip(cells, shown, strict=True), 1):
+            if form not in formats:
+                formats[form] = book.add_format({"num_format": form}) if form else None
+            if value is not None:
+                write(row, place, value, formats[form])
+    sheet.freeze_panes(1, 0)
+    try:
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None
+
+
+def _for_sheet(cells: pl.Series) -> tuple[pl.Series, list[str]]:
+    """The values that a sheet can hold with nothing lost, and the format that shows each."""
+    plain = [""] * len(cells)
+    if cells.dtype == pl.Datetime:
+        cells = cells.dt.replace_time_zone(None)
+    if cells.dtype in (pl.Date, pl.Datetime) and str(cells.min()) > "1900-03":
+        return cells, ["yyyy-mm-dd" + " hh:mm:ss" * (cells.dtype == pl.Datetime)] * len(cells)
+    if cells.dtype.is_float():
+        return cells.fill_nan(None), plain
+    if cells.dtype == pl.Boolean:
+        return cells, plain
+
+    text = cells.cast(pl.String)
+    if (text.str.len_chars() > _SHEET_CELL_LENGTH).any():
+        raise InputError(
+            f"Column {cells.name!r} has a cell of more than the {_SHEET_CELL_LENGTH:,} characters "
+            "that a sheet holds. Write .csv or .parquet."
+        )
+    is_number = text.str.contains(r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$").all()
+    digits = text.str.replace_all(r"^[-0.]+|\.", "").str.len_bytes()
+    decimals = text.str.extract(r"\.(\d+)").str.len_bytes().fill_null(0)
+    could_be_thousands = text.str.contains(r"^-?[1-9]\d{0,2}(\.\d{3})?$").all() and decimals.sum()
+    if not is_number or could_be_thousands or (digits > _SHEET_DIGITS).any():
+        return text, plain
+    return text.cast(pl.Float64), ["0." + "0" * count if count else "0" for count in decimals]

@@ -1,0 +1,1 @@
+"""One reader a format. Each finds named columns and leaves their meaning to others."""

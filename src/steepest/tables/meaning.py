@@ -1,0 +1,306 @@
+"""What a column means: a guess from its cells in a first file, and the same meaning in later ones."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NoReturn
+
+import polars as pl
+
+from steepest.errors import InputError
+from steepest.tables import kinds, names
+from steepest.tables.cells import dates, labels, numbers
+from steepest.tables.cells.spelling import (
+    as_json,
+    evaluate,
+    is_value_gap,
+    sample,
+    sample_values,
+    spread,
+)
+from steepest.tables.limits import MOST_CELL_BYTES
+from steepest.tables.table import Column, DateOrder, DecimalMark, ReadOptions, Source
+
+_MARKS = {".": "point", ",": "comma"}
+
+
+def expression(column: Column) -> pl.Expr:
+    """Type a column of strings that are spelled as `column` says. An unfit cell becomes null."""
+    module = {"number": numbers, "date": dates, "string": labels}[column.made_of]
+    return module.expression(pl.col(column.name), column).alias(column.name)
+
+
+@dataclass
+class Clues:
+    """What a whole file says about a column that is ambiguous by itself."""
+
+    name: str
+    source: Source
+    options: ReadOptions
+
+    @cached_property
+    def _samples(self) -> list[list[str]]:
+        return [sample_values(cells) for cells in self.source.raw if cells.dtype == pl.String]
+
+    @cached_property
+    def decimal(self) -> DecimalMark | None:
+        marks: set[DecimalMark] = set()
+        for values in self._samples:
+            if kinds.resembles(values) == "number":
+                found = numbers.readings(pl.Series(values), numbers.usual_unit(values))
+                if len(found) == 1 and numbers.has_marks(values):
+                    marks.update(found)
+                if len(marks) == 1 and len(self._samples) > 100:
+                    break
+        return marks.pop() if len(marks) == 1 else None
+
+    @cached_property
+    def date_order(self) -> DateOrder | None:
+        orders = {
+            dates.evident_order(dates.either_order(pl.Series(values)))
+            for values in self._samples
+            if kinds.resembles(values) == "date"
+        } - {None}
+        return orders.pop() if len(orders) == 1 else None
+
+
+@dataclass
+class ColumnReader:
+    """Types one column. `known` is its remembered meaning, if it has one."""
+
+    cells: pl.Series
+    clues: Clues
+    known: Column | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def read(self) -> tuple[Column, pl.Series]:
+        declared_category = self.cells.dtype in (pl.Categorical, pl.Enum)
+        self.cells = self._simplified(self.cells)
+        self.column = self.known or Column(self.cells.name, "category")
+        self.values = sample_values(self.cells) if self.cells.dtype == pl.String else []
+        if self.known:
+            read = {"number": self._numbers, "date": self._dates, "string": self._labels}
+            return self.known, read[self.known.made_of]().alias(self.known.name)
+        typed = self._labels(repeating=True) if declared_category else self._guessed()
+        return self.column, typed
+
+    def _guessed(self) -> pl.Series:
+        looks = kinds.resembles(self.values) if self.values else kinds.made_of(self.cells)
+        try:
+            if looks == "date":
+                return self._settled(self._dates())
+            if looks == "number":
+                return self._numbers_or_codes()
+        except _NotAfterAll:
+            self.notes.append(f"Read as labels, as not all of the cells are {looks}s")
+        return self._labels()
+
+    def _numbers_or_codes(self) -> pl.Series:
+        found = self._numbers()
+        if kinds.is_written_as_code(self.cells, found):
+            self.notes.append("Kept leading zeros and long digit strings as they are written")
+            return self._labels()
+        if names.names_a_date(found.name) and dates.could_be_dates(found):
+            self.notes.append("Read day numbers as dates")
+            return self._settled(evaluate(found, dates.from_number))
+        self._settled(found)
+        if self.column.kind == "category":
+            self.notes.append("Read whole numbers as labels")
+            self.cells = found
+            return self._labels(repeating=True)
+        size = numbers.typical(found)
+        self.column = replace(self.column, magnitude=size and round(math.log10(size)))
+        return found
+
+    def _settled(self, typed: pl.Series) -> pl.Series:
+        kind = kinds.of_values(typed, self.clues.source.raw.width)
+        self.column = replace(self.column, kind=kind, holds=kinds.made_of(typed))
+        return typed
+
+    def _simplified(self, cells: pl.Series) -> pl.Series:
+        """The cells as String, Int64, Float64 or Datetime."""
+        dtype = cells.dtype
+        if dtype == pl.Duration:
+            cells = cells.dt.total_microseconds() / 1e6
+        if dtype.is_integer() or dtype == pl.Decimal:
+            whole = numbers.narrowed(cells)
+            return whole if whole.dtype == pl.Int64 else cells.cast(pl.String)
+        if cells.dtype.is_numeric():
+            return numbers.narrowed(cells)
+        if dtype == pl.Datetime or dtype == pl.Date:
+            return cells.dt.epoch("us").cast(dates.DATETIME)
+        if dtype.is_nested():
+            return as_json(cells)
+        if dtype in (pl.Binary, pl.Object):
+            raise InputError(
+                f"{self.clues.name}: column {cells.name!r} holds {dtype} data, which has no "
+                "meaning as a number, date or label. Leave it out with --drop."
+            )
+        return cells.cast(pl.String)
+
+    # Numbers
+
+    def _numbers(self) -> pl.Series:
+        found, unit = self.cells, ""
+        if found.dtype == dates.DATETIME:
+            self._refuse(found.is_not_null(), "is a date, not a number")
+        if found.dtype == pl.String:
+            plain = numbers.read_plainly(self.cells, self.values)
+            found, unit = (plain, "") if plain is not None else self._written_numbers()
+        found = numbers.narrowed(found)
+        if not math.isfinite(found.sum()):
+            self._refuse(found.is_infinite(), "is not a finite number")
+        if self.cells.dtype == pl.String:
+            self._note_gaps(found)
+        if self.known:
+            return self._in_known_unit(found, unit)
+        if found.dtype == pl.Float64 and not self.column.decimal:
+            self.column = replace(self.column, decimal=".")
+        return found
+
+    def _written_numbers(self) -> tuple[pl.Series, str]:
+        distinct = self.cells.drop_nulls().unique(maintain_order=True)
+        distinct = distinct.filter(~evaluate(distinct, is_value_gap))
+        unit = numbers.usual_unit(self.values)
+        readings = numbers.readings(distinct, unit)
+        if not unit and all(reading.has_nulls() for reading in readings.values()):
+            unread = distinct.filter(next(iter(readings.values())).is_null())
+            if unit := numbers.usual_unit(sample_values(unread)):
+                readings = numbers.readings(distinct, unit)
+        self._check_strays(distinct, next(iter(readings.values())), "number")
+        mark = next(iter(readings)) if len(readings) == 1 else self._decimal(distinct, readings)
+        if numbers.has_marks(sample(distinct)):
+            self.column = replace(self.column, decimal=mark)
+            if not readings[mark].equals(distinct.str.strip_chars()) or len(readings) > 1:
+                self.notes.append(f"Read numbers with a decimal {_MARKS[mark]}")
+        if unit:
+            self.column = replace(self.column, unit=unit)
+            self.notes.append(f"Read numbers without their {unit!r}")
+        values = readings[mark].cast(pl.Int64, strict=False)
+        if values.has_nulls():
+            values = readings[mark].cast(pl.Float64)
+        return spread(self.cells, distinct, values), unit
+
+    def _decimal(self, distinct: pl.Series, readings: dict[DecimalMark, pl.Series]) -> DecimalMark:
+        """Settle `1.200`: by the flag, the other columns, the format, then the first file."""
+        if mark := self.clues.options.decimal or self.clues.decimal:
+            return mark
+        differ = readings["."] != readings[","]
+        # Nothing but thousands would make every number end in zero.
+        padded = distinct.filter(differ).str.contains(r"\.\d\d0").all()
+        if self.clues.source.favours_point and not padded:
+            return "."
+        if self.known and self.known.magnitude is not None:
+            mark = min(readings, key=lambda m: self._remoteness(readings[m].cast(pl.Float64)))
+            if self.known.decimal in (mark, None):
+                return mark
+        first = differ.arg_true()[0]
+        self._refuse(
+            self.cells == distinct[first],
+            f"could be {float(readings['.'][first]):g} or {float(readings[','][first]):g}",
+            "Give the decimal mark: --decimal . or --decimal ,",
+        )
+
+    def _remoteness(self, found: pl.Series) -> float:
+        """How many powers of ten these numbers lie from those of the first file."""
+        size, usual = numbers.typical(found), self.known and self.known.magnitude
+        return 0 if size is None or usual is None else abs(math.log10(size) - usual)
+
+    def _in_known_unit(self, found: pl.Series, unit: str) -> pl.Series:
+        """A spreadsheet holds 12% as 0.12 and saves it in a CSV as 12%, which is read as 12."""
+        assert self.known
+        was, remoteness = self.known.unit, self._remoteness(found)
+        if unit and was and unit != was:
+            self._refuse(found.is_not_null(), f"is not in {was!r}, as the model's numbers were")
+        if unit == "%" and not was and self._remoteness(found / 100) < remoteness:
+            self.notes.append("Read percentages as fractions, as the model's numbers were")
+            return found / 100
+        were_points = was == "%" and not unit and (found.abs() < 1).all()
+        if were_points and self._remoteness(found * 100) < remoteness:
+            why = "may be a fraction, but the model's numbers were percentages"
+            self._refuse(found != 0, why, "Write it with a % sign.")
+        return found
+
+    # Dates
+
+    def _dates(self) -> pl.Series:
+        if self.cells.dtype == dates.DATETIME:
+            return self.cells
+        self.cells = self.cells.cast(pl.String)
+        if (plain := dates.read_plainly(self.cells, self.values)) is not None:
+            return plain
+        distinct = self.cells.drop_nulls().unique(maintain_order=True)
+        distinct = distinct.filter(~evaluate(distinct, is_value_gap))
+        doubtful = dates.either_order(distinct)
+        order = self.clues.options.date_order or dates.evident_order(doubtful)
+        if len(doubtful):
+            order = order or self.clues.date_order or self.column.date_order
+            self.column = replace(self.column, date_order=order)
+        moments = distinct.to_frame(self.column.name).select(expression(self.column)).to_series()
+        self._check_strays(distinct, moments, "date")
+        if len(doubtful) and not order:
+            self._refuse(
+                self.cells == doubtful["cell"][0],
+                "could have the day or the month first",
+                "Say which: --date-order dmy or --date-order mdy",
+            )
+        if len(doubtful):
+            self.notes.append(f"Read dates with the {'day' if order == 'dmy' else 'month'} first")
+        found = spread(self.cells, distinct, moments)
+        self._note_gaps(found)
+        return found
+
+    # Categories, codes and text
+
+    def _labels(self, *, repeating: bool = False) -> pl.Series:
+        cells = self.cells = kinds.as_strings(self.cells)
+        too_long = cells.str.len_bytes() > MOST_CELL_BYTES
+        if too_long.any():
+            self._refuse(too_long, f"is longer than the limit of {MOST_CELL_BYTES:,} bytes")
+        if not self.known:
+            self.column = Column(cells.name, "category" if repeating else kinds.of_strings(cells))
+        if self.column.kind in ("text", "id"):
+            return labels.read_free(cells)
+        distinct, counts = cells.alias("cell").drop_nulls().value_counts()
+        if not self.known:
+            self.column = replace(self.column, levels=labels.find_levels(distinct, counts))
+        results = distinct.to_frame(self.column.name).select(expression(self.column)).to_series()
+        found = cells if results.equals(distinct) else spread(cells, distinct, results)
+        self._note_gaps(found)
+        if respelled := distinct.filter(results != distinct.str.strip_chars()).sort().to_list():
+            self.notes.append(f"Read {names.listed(respelled)} as the usual spelling")
+        if not self.known and kinds.is_constant(results, found.null_count(), len(found)):
+            self.column = replace(self.column, kind="constant")
+        return found
+
+    # Cells that do not fit
+
+    def _check_strays(self, distinct: pl.Series, read: pl.Series, wanted: str) -> None:
+        if not read.has_nulls():
+            return
+        strays = self.cells.is_in(distinct.filter(read.is_null()).implode())
+        fitting = self.cells.filter(self.cells.is_in(distinct.filter(read.is_not_null()).implode()))
+        if not self.known and not kinds.are_mistakes(self.cells.filter(strays), fitting):
+            raise _NotAfterAll
+        count = int(strays.sum())
+        self._refuse(
+            strays,
+            f"is not a {wanted}" + (f" (nor are {count - 1:,} more)" if count > 1 else ""),
+            "Correct or empty the cell" + ("." if self.known else ", or --drop the column."),
+        )
+
+    def _note_gaps(self, typed: pl.Series) -> None:
+        if typed.null_count() > self.cells.null_count():
+            gaps = self.cells.filter(typed.is_null()).drop_nulls().unique().sort()
+            self.notes.append(f"Read {names.listed(gaps)} as a gap")
+
+    def _refuse(self, where: pl.Series, fault: str, remedy: str = "") -> NoReturn:
+        row = where.arg_true()[0]
+        raise InputError(
+            f"{self.clues.name}, row {self.clues.source.file_rows[row]}, column "
+            f"{self.cells.name!r}: {names.quoted(self.cells[row])} {fault}. {remedy}".rstrip()
+        )
+
+
+class _NotAfterAll(Exception):
+    """A column that looked like numbers or dates has too many cells of another sort."""
