@@ -1,9 +1,8 @@
-"""What a column means: a guess from its cells in a first file, and the same meaning in later ones."""
+"""What a column means: guessed from its cells in a first file, and kept to in later ones."""
 
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NoReturn
 
 import polars as pl
 
@@ -142,14 +141,14 @@ class ColumnReader:
 
     def _numbers(self) -> pl.Series:
         found, unit = self.cells, ""
-        if found.dtype == dates.DATETIME:
-            self._refuse(found.is_not_null(), "is a date, not a number")
+        if found.dtype == dates.DATETIME and found.count():
+            raise self._fault(found.is_not_null(), "is a date, not a number")
         if found.dtype == pl.String:
             plain = numbers.read_plainly(self.cells, self.values)
             found, unit = (plain, "") if plain is not None else self._written_numbers()
         found = numbers.narrowed(found)
-        if not math.isfinite(found.sum()):
-            self._refuse(found.is_infinite(), "is not a finite number")
+        if found.dtype == pl.Float64 and found.is_infinite().any():
+            raise self._fault(found.is_infinite(), "is not a finite number", self._remedy)
         if self.cells.dtype == pl.String:
             self._note_gaps(found)
         if self.known:
@@ -195,7 +194,7 @@ class ColumnReader:
             if self.known.decimal in (mark, None):
                 return mark
         first = differ.arg_true()[0]
-        self._refuse(
+        raise self._fault(
             self.cells == distinct[first],
             f"could be {float(readings['.'][first]):g} or {float(readings[','][first]):g}",
             "Give the decimal mark: --decimal . or --decimal ,",
@@ -211,14 +210,16 @@ class ColumnReader:
         assert self.known
         was, remoteness = self.known.unit, self._remoteness(found)
         if unit and was and unit != was:
-            self._refuse(found.is_not_null(), f"is not in {was!r}, as the model's numbers were")
+            raise self._fault(
+                found.is_not_null(), f"is not in {was!r}, as the model's numbers were"
+            )
         if unit == "%" and not was and self._remoteness(found / 100) < remoteness:
             self.notes.append("Read percentages as fractions, as the model's numbers were")
             return found / 100
         were_points = was == "%" and not unit and (found.abs() < 1).all()
         if were_points and self._remoteness(found * 100) < remoteness:
             why = "may be a fraction, but the model's numbers were percentages"
-            self._refuse(found != 0, why, "Write it with a % sign.")
+            raise self._fault(found != 0, why, "Write it with a % sign.")
         return found
 
     # Dates
@@ -236,10 +237,10 @@ class ColumnReader:
         if len(doubtful):
             order = order or self.clues.date_order or self.column.date_order
             self.column = replace(self.column, date_order=order)
-        moments = distinct.to_frame(self.column.name).select(expression(self.column)).to_series()
+        moments = evaluate(distinct, lambda cell: dates.expression(cell, self.column))
         self._check_strays(distinct, moments, "date")
         if len(doubtful) and not order:
-            self._refuse(
+            raise self._fault(
                 self.cells == doubtful["cell"][0],
                 "could have the day or the month first",
                 "Say which: --date-order dmy or --date-order mdy",
@@ -256,7 +257,7 @@ class ColumnReader:
         cells = self.cells = kinds.as_strings(self.cells)
         too_long = cells.str.len_bytes() > MOST_CELL_BYTES
         if too_long.any():
-            self._refuse(too_long, f"is longer than the limit of {MOST_CELL_BYTES:,} bytes")
+            raise self._fault(too_long, f"is longer than the limit of {MOST_CELL_BYTES:,} bytes")
         if not self.known:
             self.column = Column(cells.name, "category" if repeating else kinds.of_strings(cells))
         if self.column.kind in ("text", "id"):
@@ -264,16 +265,24 @@ class ColumnReader:
         distinct, counts = cells.alias("cell").drop_nulls().value_counts()
         if not self.known:
             self.column = replace(self.column, levels=labels.find_levels(distinct, counts))
-        results = distinct.to_frame(self.column.name).select(expression(self.column)).to_series()
+        results = evaluate(distinct, lambda cell: labels.expression(cell, self.column))
         found = cells if results.equals(distinct) else spread(cells, distinct, results)
         self._note_gaps(found)
         if respelled := distinct.filter(results != distinct.str.strip_chars()).sort().to_list():
             self.notes.append(f"Read {names.listed(respelled)} as the usual spelling")
+        if self.known and self.known.levels and not self.clues.source.has_header:
+            self._check_place(found)
         if not self.known and kinds.is_constant(results, found.null_count(), len(found)):
             self.column = replace(self.column, kind="constant")
         return found
 
     # Cells that do not fit
+
+    def _check_place(self, found: pl.Series) -> None:
+        """Without a header, only the values can show that the columns are in another order."""
+        if found.count() >= 20 and not found.is_in(self.column.levels).any():
+            why = f"is no value of the model's {self.column.name!r}, nor is any other here"
+            raise self._fault(found.is_not_null(), why, "Add a header row, or check the order.")
 
     def _check_strays(self, distinct: pl.Series, read: pl.Series, wanted: str) -> None:
         if not read.has_nulls():
@@ -283,20 +292,24 @@ class ColumnReader:
         if not self.known and not kinds.are_mistakes(self.cells.filter(strays), fitting):
             raise _NotAfterAll
         count = int(strays.sum())
-        self._refuse(
+        raise self._fault(
             strays,
             f"is not a {wanted}" + (f" (nor are {count - 1:,} more)" if count > 1 else ""),
-            "Correct or empty the cell" + ("." if self.known else ", or --drop the column."),
+            self._remedy,
         )
+
+    @property
+    def _remedy(self) -> str:
+        return "Correct or empty the cell" + ("." if self.known else ", or --drop the column.")
 
     def _note_gaps(self, typed: pl.Series) -> None:
         if typed.null_count() > self.cells.null_count():
             gaps = self.cells.filter(typed.is_null()).drop_nulls().unique().sort()
             self.notes.append(f"Read {names.listed(gaps)} as a gap")
 
-    def _refuse(self, where: pl.Series, fault: str, remedy: str = "") -> NoReturn:
+    def _fault(self, where: pl.Series, fault: str, remedy: str = "") -> InputError:
         row = where.arg_true()[0]
-        raise InputError(
+        return InputError(
             f"{self.clues.name}, row {self.clues.source.file_rows[row]}, column "
             f"{self.cells.name!r}: {names.quoted(self.cells[row])} {fault}. {remedy}".rstrip()
         )

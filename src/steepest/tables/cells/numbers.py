@@ -21,7 +21,7 @@ _AFTER = (
 # Any spelling of a number, loosely: good enough to tell which reader a column needs.
 LOOKS_LIKE = re.compile(
     rf"[-+\u2212(]? ?(?:({_UNITS})\s?)?[-+\u2212(]?[.,\uff0e]?\d[\d.,\uff0e'\u2019\s]*"
-    rf"(?:[eE][-+]?\d+)?(?:({_AFTER}))?\)?|[-+]?(?i:inf|infinity)"
+    rf"(?:[eE][-+]?\d+)?(?:\s?({_AFTER}))?[-)]?|[-+]?(?i:inf|infinity)"
 )
 _SAME_OR_THOUSANDS = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)")
 _WRITTEN = {
@@ -42,7 +42,7 @@ def plain_text(cell: pl.Expr, decimal: DecimalMark, unit: str) -> pl.Expr:
         sign = tidy(pl.lit(unit)).str.escape_regex()
         around = pl.format(r"^([-+(]?) ?{} ?| ?{}(\)?)$", sign, sign)
         text = text.str.replace(around, "${1}${2}")
-    text = text.str.replace(r"^\((.+)\)$", "-${1}")
+    text = text.str.replace(r"^\((.+)\)$|^(\d.*)-$", "-${1}${2}")  # As accountants write a loss
     number = text.str.extract(f"({_WRITTEN[decimal]}([eE][-+]?[0-9]+)?$|^[-+]?(?i:inf|infinity)$)")
     groups = [" ", "'", "\u2019", "," if decimal == "." else "."]
     return number.str.replace_many([*groups, decimal], ["", "", "", "", "."])

@@ -11,7 +11,8 @@ import chardet
 import polars as pl
 
 from steepest.errors import InputError, suggest
-from steepest.tables.formats.delimited import Bytes, read_delimited
+from steepest.tables.formats.delimited import read_delimited
+from steepest.tables.formats.dialect import Bytes
 from steepest.tables.formats.json_lines import read_json_lines
 from steepest.tables.formats.matrices import read_matrices
 from steepest.tables.formats.workbook import read_workbook

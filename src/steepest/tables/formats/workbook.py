@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import logging
 import re
 import zipfile
 from collections.abc import Sequence
@@ -15,6 +16,9 @@ from steepest.tables.formats.layout import find_layout
 from steepest.tables.limits import MOST_SHEET_CELLS, check_shape, check_unpacked
 from steepest.tables.names import listed, match_names, require_name
 from steepest.tables.table import Column, Source
+
+# fastexcel logs a warning for each empty column, which Python would print.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 def read_workbook(name: str, data: bytes, sheet: str | None, expect: Sequence[Column]) -> Source:
