@@ -49,8 +49,8 @@ def fitting(fit: Method) -> Method:
             with serial_blas, np.errstate(all="ignore"):
                 return (watched if "_skl_callbacks" in before else fit)(self, *args, **kwargs)
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     return cast(Method, checked)
@@ -102,8 +102,8 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
         """X as numbers. The `first` X sets the columns, and later ones must match them."""
         frame = frames.as_frame(X)
         if first:
-            vars(self).pop("feature_names_in_", None)
-            vars(self).pop("_categories", None)
+            self.__dict__.pop("feature_names_in_", None)
+            self.__dict__.pop("_categories", None)
         else:
             self._require_fitted()
         if frame is None:

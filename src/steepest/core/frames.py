@@ -67,7 +67,7 @@ class Categories(Stored):
         return cls(levels, reference) if levels else None
 
     def expand(self, frame: Any, *, accept_sparse: bool) -> Any:
-        parts = [
+        parts: list[Any] = [
             self._indicators(frame[:, position], self.levels[position])
             if position in self.levels
             else _numbers(frame[:, position])[:, None]
@@ -75,7 +75,9 @@ class Categories(Stored):
         ]
         if accept_sparse and sum(map(len, self.levels.values())) > _MOST_DENSE_INDICATORS:
             return scipy.sparse.hstack([scipy.sparse.csr_array(part) for part in parts], "csr")
-        return np.hstack([part if type(part) is np.ndarray else part.toarray() for part in parts])
+        return np.hstack(
+            [part.toarray() if scipy.sparse.issparse(part) else part for part in parts]
+        )
 
     def expand_names(self, names: list[str]) -> list[str]:
         return [

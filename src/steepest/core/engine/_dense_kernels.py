@@ -20,16 +20,17 @@ LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 @kernel
 def matvec_by_rows(X: Array, start: int, centre: Array, coef: Array, out: Array) -> None:
     rows = X[start : start + len(out)]
-    whole = len(out) - len(out) % 4
-    for i in range(0, whole, 4):  # Four rows share each load of centre and coef
+    quarter = len(out) // 4
+    # Four rows share each load of centre and coef. Far apart, they are four streams to prefetch
+    for i in range(quarter):
         a = b = c = d = 0.0
         for j in range(len(coef)):
             a += _minus(rows[i, j], centre[j]) * coef[j]
-            b += _minus(rows[i + 1, j], centre[j]) * coef[j]
-            c += _minus(rows[i + 2, j], centre[j]) * coef[j]
-            d += _minus(rows[i + 3, j], centre[j]) * coef[j]
-        out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
-    for i in range(whole, len(out)):
+            b += _minus(rows[i + quarter, j], centre[j]) * coef[j]
+            c += _minus(rows[i + 2 * quarter, j], centre[j]) * coef[j]
+            d += _minus(rows[i + 3 * quarter, j], centre[j]) * coef[j]
+        out[i], out[i + quarter], out[i + 2 * quarter], out[i + 3 * quarter] = a, b, c, d
+    for i in range(4 * quarter, len(out)):
         a = 0.0
         for j in range(len(coef)):
             a += _minus(rows[i, j], centre[j]) * coef[j]
@@ -74,9 +75,16 @@ def rmatvec_by_columns(X: Array, start: int, centre: Array, values: Array, out: 
 @kernel
 def squares(X: Array, start: int, centre: Array, weight: Array, out: Array) -> None:
     rows = X[start : start + len(weight)]
-    for i in range(len(weight)):
+    if X.flags.c_contiguous:
+        for i in range(len(weight)):
+            for j in range(len(out)):
+                out[j] += _minus(rows[i, j], centre[j]) ** 2 * weight[i]
+    else:
         for j in range(len(out)):
-            out[j] += _minus(rows[i, j], centre[j]) ** 2 * weight[i]
+            column, total = X[start : start + len(weight), j], 0.0
+            for i in range(len(weight)):
+                total += _minus(column[i], centre[j]) ** 2 * weight[i]
+            out[j] = total
 
 
 @kernel
@@ -85,13 +93,22 @@ def pack(
 ) -> None:
     """Write `count` rows of `sqrt(weight) * [X - centre, extra, 1]`. No weights means all 1."""
     rows, width = X[start : start + count], len(centre)
+    last = width + extra.shape[1]
     for i in range(count):
         root = np.sqrt(weight[i]) if len(weight) else 1.0
-        for j in range(width):
-            out[i, j] = _minus(rows[i, j], centre[j]) * root
+        if X.flags.c_contiguous:
+            for j in range(width):
+                out[i, j] = _minus(rows[i, j], centre[j]) * root
         for j in range(extra.shape[1]):
             out[i, width + j] = extra[i, j] * root
-        out[i, width + extra.shape[1]] = root
+        out[i, last] = root
+    if not X.flags.c_contiguous:
+        for j in range(width):
+            column = X[start : start + count, j]
+            for i in range(0, count, 8):  # Runs this short defeat the processor's own prefetching
+                _prefetch(column, i + count)
+            for i in range(count):
+                out[i, j] = _minus(column[i], centre[j]) * out[i, last]
 
 
 @kernel
@@ -140,6 +157,21 @@ def _minus(_: Any, value: Any, centre: Any) -> Any:
         return builder.fsub(wide, arguments[1], flags=["contract"])
 
     return types.float64(value, types.float64), generate
+
+
+@intrinsic
+def _prefetch(_: Any, vector: Any, index: Any) -> Any:
+    """Start to bring `vector[index]` into the cache. Past the end of memory, nothing happens."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(vector)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, into_second_level, as_data = map(cgutils.int32_t, (0, 2, 1))
+        builder.call(prefetch, [address, for_reading, into_second_level, as_data])
+
+    return types.void(vector, types.intp), generate
 
 
 def _square_adder(squares: int) -> Any:

@@ -10,7 +10,7 @@ NO_WEIGHT = np.empty(0)
 NO_EXTRA = np.empty((0, 0))
 
 # Wider than this, the packed rows outgrow the cache and BLAS's blocking wins
-_WIDEST_FOR_OWN_GRAM = 768
+_WIDEST_FOR_OWN_GRAM = 2000
 
 
 class DenseBlock:

@@ -37,7 +37,7 @@ class MemoryRows:
         index: Array | None = None,
     ) -> None:
         self.is_sparse = not isinstance(matrix, np.ndarray)
-        self._matrix = matrix if self.is_sparse else read_only(matrix)
+        self._matrix: Any = matrix if self.is_sparse else read_only(matrix)
         self._columns, self._names, self._index = columns or {}, names, index
         height, self.n_features = matrix.shape
         self.n_rows = height if index is None else len(index)

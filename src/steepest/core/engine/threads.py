@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  Loads SciPy's BLAS, so that it is found with NumPy's
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 T = TypeVar("T")
 
@@ -22,45 +22,61 @@ _MOST_THREADS = 256
 
 
 @functools.cache
-def _blas_libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _blas_libraries(per_thread: bool) -> list[Any]:
+    """MKL's and OpenMP's limits belong to the thread that sets them; others, to the process."""
+    return [
+        library
+        for library in ThreadpoolController().select(user_api="blas").lib_controllers
+        if per_thread
+        == (library.internal_api == "mkl" or getattr(library, "threading_layer", "") == "openmp")
+    ]
 
 
-class _SerialBlas:
-    """A context that holds BLAS to one thread, and gives the number that it had.
+class _Hold:
+    """Keeps some BLAS libraries to one thread, from the first user in to the last one out."""
 
-    The setting is process-wide, so the first caller in makes it and the last one out undoes it.
-    """
+    def __init__(self, per_thread: bool) -> None:
+        self._per_thread, self._lock, self._users = per_thread, threading.Lock(), 0
+        self.settings: list[int] = []
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._settings: list[int] = []
-
-    def __enter__(self) -> int:
+    def add_users(self, change: int) -> None:
         with self._lock:
             if self._users == 0:
-                self._settings = [library.get_num_threads() for library in _blas_libraries()]
-                for library in _blas_libraries():
-                    library.set_num_threads(1)
-            self._users += 1
-            return min(self._settings) if self._settings else os.cpu_count() or 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._users -= 1
+                libraries = _blas_libraries(self._per_thread)
+                self.settings = [library.get_num_threads() for library in libraries]
+                self._set([1] * len(libraries))
+            self._users += change
             if self._users == 0:
-                self._restore()
-
-    def _restore(self) -> None:
-        for library, setting in zip(_blas_libraries(), self._settings, strict=True):
-            library.set_num_threads(setting)
+                self._set(self.settings)
 
     def forget_users(self) -> None:
         """Start afresh in a forked child, where the threads that held BLAS do not exist."""
         if self._users:
-            self._restore()
+            self._set(self.settings)
         self._lock, self._users = threading.Lock(), 0
+
+    def _set(self, settings: list[int]) -> None:
+        for library, setting in zip(_blas_libraries(self._per_thread), settings, strict=True):
+            library.set_num_threads(setting)
+        OpenBLASController.clear_controlling_thread()  # Or other threads' settings are ignored
+
+
+class _SerialBlas(threading.local):
+    """A context that holds BLAS to one thread, and gives the number that it had."""
+
+    for_process = _Hold(per_thread=False)
+
+    def __init__(self) -> None:
+        self._holds = (self.for_process, _Hold(per_thread=True))
+
+    def __enter__(self) -> int:
+        for hold in self._holds:
+            hold.add_users(1)
+        return min(self._holds[0].settings + self._holds[1].settings or [os.cpu_count() or 1])
+
+    def __exit__(self, *exception: object) -> None:
+        for hold in self._holds:
+            hold.add_users(-1)
 
 
 serial_blas = _SerialBlas()
@@ -73,7 +89,7 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
-    os.register_at_fork(after_in_child=serial_blas.forget_users)
+    os.register_at_fork(after_in_child=_SerialBlas.for_process.forget_users)
 
 
 def run_tasks(task: Callable[[int], object], count: int) -> None:
@@ -84,8 +100,9 @@ def run_tasks(task: Callable[[int], object], count: int) -> None:
     def work() -> None:
         nonlocal failed
         try:
-            while not failed and (number := next(numbers)) < count:
-                task(number)
+            with serial_blas:
+                while not failed and (number := next(numbers)) < count:
+                    task(number)
         except BaseException:
             failed = True
             raise

@@ -1,6 +1,5 @@
 """Batch gradient descent, and the driver of stochastic and mini-batch descent."""
 
-import math
 from collections.abc import Callable
 
 from steepest.core.arrays import Array
@@ -40,6 +39,7 @@ def descend(
     epoch: Epoch | None = None,
     tol: float,
     max_iter: int,
+    floor: float,
     watch: Watch | None = None,
 ) -> Result:
     """Repeat `point -= rate * gradient`, or `epoch`, until the gradient has shrunk to `tol`.
@@ -48,14 +48,14 @@ def descend(
     rate multiplied by its entry of `units`; `epoch` must then be safe at rate 1.
     """
     result, here = Result.starting(start.point, start.cost), start
-    floor = tol**2 * abs(start.cost)  # Lets an exact fit stop too
+    floor += tol**2 * abs(start.cost)  # Lets an exact fit stop too
     picked = 1.0
     while result.steps < max_iter and result.stop is Stop.MAX_ITER:
         scale = abs(here.cost) + floor
         if rate is not None:
             point = epoch(here.point, rate) if epoch else here.point - rate * here.gradient
             here = Trial(point, *evaluate(point))
-            if not here.cost <= _RUNAWAY * (abs(start.cost) + math.ulp(0)):
+            if not here.cost <= _RUNAWAY * (abs(start.cost) + floor):
                 raise DivergenceError(rate, result, here.cost)
         elif epoch:
             here, picked = _bold_epoch(evaluate, epoch, here, picked)

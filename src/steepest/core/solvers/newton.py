@@ -9,8 +9,9 @@ from steepest.core.solvers.line_search import Trial, backtrack
 from steepest.core.solvers.result import Evaluate, Result, Stop, Watch
 
 Inverse = Callable[[Array], Array]
-# The Newton step from a point with this gradient, solved to about this relative accuracy
-NewtonStep = Callable[[Array, Array, float], Array]
+# The Newton step from a point with this gradient, solved to about this relative accuracy; and the
+# inverse Hessian, if that is worth using again
+NewtonStep = Callable[[Array, Array, float], tuple[Array, Inverse | None]]
 
 # A decrement that keeps more than this share from step to step is not converging quickly
 _SLOW = 0.1
@@ -41,34 +42,37 @@ def newton(
     pairs: deque[tuple[Array, Array]] = deque(maxlen=20)
     previous = math.inf
     while result.steps < max_iter:
-        scale = abs(here.cost) + floor
+        scale, exact = abs(here.cost) + floor, guess is None
         if guess is None:
-            accuracy = min(max((previous / scale) ** 0.25, 0.03), 0.3) if scale else 0.3
-            step = newton_step(here.point, here.gradient, accuracy)
+            accuracy = min(max((previous / scale) ** 0.25, 0.03), 0.3)
+            step, guess = newton_step(here.point, here.gradient, accuracy)
+            pairs.clear()
         else:
             step = -apply_bfgs(here.gradient, guess, pairs)
         decrement = -float(here.gradient @ step)
         slow = not decrement <= _SLOW * previous
-        if guess is not None and slow:
-            guess, previous = None, math.inf
-            continue
-        if decrement <= tol**2 * scale and (not slow or decrement <= _ENDLESS * scale):
+        if slow:
+            guess = None
+            if not exact:
+                previous = math.inf
+                continue
+        # Quasi-Newton steps gain a steady factor, so what this one will leave can be foreseen
+        left = decrement * (1.0 if exact or not pairs else max(decrement / previous, 0.01))
+        if left <= tol**2 * scale and (not slow or decrement <= _ENDLESS * scale):
             # So near the minimum the cost is a parabola: the last step needs no check
             result.record(here.point + step, here.cost - decrement / 2)
-            endless = slow and decrement > _ROUNDING**2 * scale and decrement < previous
+            endless = slow and _ROUNDING**2 * scale < decrement < previous
             return result.stopped(Stop.NO_MINIMUM if endless else Stop.CONVERGED)
-        found = backtrack(evaluate, here, step, scale, tries=60 if guess is None else 1)
-        if found is None and guess is not None:
+        found = backtrack(evaluate, here, step, scale, tries=60 if exact else 1)
+        if found is None and not exact:
             guess, previous = None, math.inf
             continue
-        if found is None or (decrement >= previous and decrement <= _ROUNDING * scale):
-            return result.stopped(
-                Stop.CONVERGED if decrement <= _ROUNDING * scale else Stop.STALLED
-            )
-        there, previous = found[0], decrement
+        rounding = decrement <= _ROUNDING * scale
+        if found is None or (rounding and decrement >= previous):
+            return result.stopped(Stop.CONVERGED if rounding else Stop.STALLED)
         if guess is not None:
-            remember(pairs, here, there)
-        here = there
+            remember(pairs, here, found[0])
+        here, previous = found[0], decrement
         result.record(here.point, here.cost)
         if watch is not None and watch(here.point):
             return result.stopped(Stop.CALLBACK)

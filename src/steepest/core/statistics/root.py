@@ -15,7 +15,7 @@ from steepest.core.statistics.sums import Sums
 from steepest.core.stored import Stored
 
 # Directions with less than this share of the greatest variance are measured again from the rows
-_WEAK = 1e-5
+_WEAK = 1e-4
 
 
 def triangle_of(matrix: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Statistics that merge by adding, or by keeping the extremes."""
+"""Statistics that merge by adding, or by keeping the greatest."""
 
 import operator
 from typing import Any, NamedTuple
@@ -13,11 +13,10 @@ class Sums(tuple[Any, ...]):
         return Sums(map(operator.add, self, other))
 
 
-class Range(NamedTuple):
-    """The least and greatest of some numbers."""
+class Greatest(NamedTuple):
+    """The greatest of some numbers."""
 
-    low: float
-    high: float
+    value: float
 
-    def merge(self, other: "Range") -> "Range":
-        return Range(min(self.low, other.low), max(self.high, other.high))
+    def merge(self, other: "Greatest") -> "Greatest":
+        return max(self, other)

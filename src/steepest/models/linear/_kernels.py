@@ -69,7 +69,7 @@ def descend_rows(
             _to_slope(family, parameter, y[i], eta)
         step += 1
         for i in range(first, first + count):
-            share = weight[i] / count
+            share = weight[i] / batch_size  # In a short last batch too: all rows count alike
             for cell in range(np.int64(bounds[i + 1] - bounds[i])):
                 at = np.int64(bounds[i]) + cell
                 j = cell if columns is None else np.int64(columns[at])

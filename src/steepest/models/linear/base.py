@@ -180,7 +180,7 @@ class LinearModel(Estimator):
         size = {"gd": None, "minibatch": self.batch_size}.get(self.solver, 1)
         shuffler = rule.generator(self.random_state)
         if passes_made:
-            shuffler = np.random.default_rng([passes_made, shuffler.integers(2**32)])
+            shuffler = np.random.default_rng([passes_made, int(shuffler.integers(2**32))])
         return Descent(cost, moments, self.learning_rate, size, shuffler)
 
     def _watch(self, cost: LinearCost) -> Watch | None:
@@ -190,13 +190,13 @@ class LinearModel(Estimator):
 
     def _keep(self, cost: LinearCost, result: Result, stop: Stop) -> None:
         """Set the fitted attributes."""
-        vars(self).update(self._attributes(cost.parameters_of(result.point)))
+        self.__dict__.update(self._attributes(cost.parameters_of(result.point)))
         path = cost.parameters_of(np.array(result.points)) if result.points else None
         self.history_ = History(np.array(result.costs), path)
         self.n_iter_: Any = result.steps
         self.converged_ = stop is Stop.CONVERGED
         self._seen = (cost.rows.n_rows, cost.average.weight)
-        vars(self).pop("_feature_moments", None)
+        self.__dict__.pop("_feature_moments", None)
 
     def _finish(self, cost: LinearCost, result: Result, withheld: str | None = None) -> None:
         """Keep a solver's result, say if it is no optimum, and prepare the summary."""

@@ -11,7 +11,7 @@ from steepest.core.engine.block import Batch, Block
 from steepest.core.engine.rows import Rows
 from steepest.core.solvers.line_search import Trial
 from steepest.core.statistics.moments import Moments, column_moments, reject_overflow
-from steepest.core.statistics.sums import Sums
+from steepest.core.statistics.sums import Greatest, Sums
 from steepest.models.linear.families import Family, LogLink
 
 
@@ -164,6 +164,15 @@ class LinearCost:
 
         product = curved_rows.reduce(summarise)[0] / self.average.weight
         return product + (self.penalty * vector.reshape(self.shape)).ravel()
+
+    def largest_change(self, step: Array) -> float:
+        """The furthest that this step moves any row's eta."""
+
+        def summarise(batch: Batch) -> Greatest:
+            change = self._apply(batch.X.centred(self.centre), step)
+            return Greatest(float(namespace(change).max(abs(change))))
+
+        return self.rows.reduce(summarise).value
 
     def _apply(self, block: Block, point: Array) -> Array:
         if len(self.shape) == 1:

@@ -49,6 +49,7 @@ class Descent:
             epoch=None if self.batch_size is None else self._epoch(self.batch_size),
             tol=tol,
             max_iter=max_iter,
+            floor=cost.floor(0.0),
             watch=watch,
         )
 
@@ -80,6 +81,7 @@ class Descent:
 
     def _epoch(self, batch_size: int) -> Epoch:
         cost, rows = self.cost, self.cost.rows
+        batch_size = min(batch_size, rows.n_rows)
         if self.rate is None:
             # A row's step shortens its own error by the sum of its squared standardised features
             units = self._units(cost.spread(self.moments)) * 0.5 / (1 + cost.size / batch_size)
@@ -91,6 +93,7 @@ class Descent:
             theta = point.reshape(cost.family.outputs, -1).copy()
             for batch in rows.take(self.shuffler.permutation(rows.n_rows)).batches():
                 count = batch.X.shape[0]
+                filled = count / (batch_size * math.ceil(count / batch_size))
                 descend_rows(
                     *batch.X.centred(cost.centre).stored_rows(),
                     np.asarray(batch.y, np.float64),
@@ -100,7 +103,7 @@ class Descent:
                     float(cost.family.parameter),
                     batch_size,
                     rate * units,
-                    1 - rate * units * cost.penalty,
+                    1 - rate * filled * units * cost.penalty,
                     theta,
                 )
             return theta.ravel()

@@ -132,11 +132,14 @@ class GLM(RegressorMixin, LeastSquares):
     def partial_fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, exposure: Any = None
     ) -> Self:
-        """One pass of descent (stochastic by default) over more rows."""
+        """Add rows: exactly for Gaussian, otherwise by one pass of stochastic descent."""
         first = "coef_" not in vars(self)
         rows = self._training_rows(X, y, sample_weight, offset, exposure, first=first)
         weight = _total_weight(rows) + (0.0 if first else self._seen[1])
-        self._descend_once(rows, self._family(), self.alpha * weight)
+        if isinstance(family := self._family(), families.Gaussian):
+            self._fit_more_squares(rows, self.alpha * weight)
+        else:
+            self._descend_once(rows, family, self.alpha * weight)
         return self
 
     def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> Array:

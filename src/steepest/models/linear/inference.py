@@ -80,8 +80,8 @@ def for_likelihood(cost: LinearCost, point: Array, value: float, *, errors: bool
         information, pearson = family.information(eta), 0.0
         if not family.has_fixed_dispersion:
             pearson = batch.total(family.loss_and_slope(batch.y, eta)[1] ** 2 / information)
-        constant = family.log_constant(batch.y)
-        constant = 0.0 if constant is None else batch.total(constant)
+        constants = family.log_constant(batch.y)
+        constant = 0.0 if constants is None else batch.total(constants)
         return Sums((family.hessian(batch, block, information), pearson, constant))
 
     hessian, pearson, constant = rows.reduce(summarise, quadratic=True)
@@ -108,7 +108,7 @@ def for_likelihood(cost: LinearCost, point: Array, value: float, *, errors: bool
     root = cost.parameters_of(factor.inverse_root().T).reshape(-1, outputs, rows.n_features + 1)
     root = root[:, 1:] - root[:, :1] if outputs > 1 else root
     standard_errors = np.sqrt((root**2).sum(axis=0) * dispersion / weight)
-    open_ended = factor.undetermined.reshape(outputs, -1).any(axis=0)[:-1]
+    open_ended = factor.undetermined.reshape(outputs, -1).sum(axis=0)[:-1] > 0
     if open_ended.any():
         standard_errors[:, 1:][:, open_ended] = np.nan
         if cost.moments.mean[open_ended].any():

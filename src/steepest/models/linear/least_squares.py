@@ -58,7 +58,7 @@ class LeastSquares(LinearModel):
         solution = _solve_each_target(equations, alpha, y.size // len(y))
         table = np.concatenate((solution.intercept[:, None], solution.coef), axis=1)
         parameters = table if y.ndim == 2 else table[0]
-        vars(self).update(self._attributes(parameters))
+        self.__dict__.update(self._attributes(parameters))
         self._observations = earlier + inference.observations(rows)
         self._statistic = None
         weight = equations.weight

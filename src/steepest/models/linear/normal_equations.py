@@ -19,8 +19,8 @@ from steepest.core.solvers.result import Stop
 from steepest.core.statistics.moments import Moments, reject_overflow
 from steepest.core.statistics.root import Root, triangle_of
 
-# A Cholesky factor loses the square of its condition number: this leaves nine digits or more
-_WORST_CHOLESKY_CONDITION = 3e3
+# A Cholesky factor loses the square of its condition number: this leaves ten digits or more
+_WORST_CHOLESKY_CONDITION = 500
 _MOST_WORK_FOR_QR = 200_000
 
 
@@ -83,8 +83,8 @@ class NormalEquations:
         if self._positive:
             solution = _solve_not_negative(left, right, size, rounding)
         else:
-            solution = _solve_regular(left, right, size, rounding)
-            solution = solution or _solve_singular(left, right, size, rounding)
+            regular = _solve_regular(left, right, size, rounding)
+            solution = regular or _solve_singular(left, right, size, rounding)
         solution.cost += (triangle[width:, width:] ** 2).sum(axis=0)
         if self._fit_intercept:
             solution.intercept = mean[width:] - solution.coef @ mean[:width]

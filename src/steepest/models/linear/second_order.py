@@ -55,8 +55,12 @@ class NewtonSteps:
             cost.rows, cost.family.outputs, cost.is_penalised and not exact
         )
         self._precondition: Inverse | None = None
+        # Without a penalty, only a run of exact steps can show that there is no minimum
+        self._reuse = self._allowance > 0 and cost.rows.n_stored >= _FEWEST_CELLS_TO_SAMPLE
 
-    def __call__(self, point: Array, gradient: Array, accuracy: float) -> Array:
+    def __call__(
+        self, point: Array, gradient: Array, accuracy: float
+    ) -> tuple[Array, Inverse | None]:
         cost = self._cost
         if self._allowance > _USUAL_PRODUCTS:
             self._precondition = self._precondition or diagonal_preconditioner(cost, cost.moments)
@@ -69,9 +73,9 @@ class NewtonSteps:
                 int(min(self._allowance, _MOST_PRODUCTS)),
             )
             if solved or self._allowance == math.inf:
-                return step
+                return step, None
         self._precondition = Factor(cost.hessian(point)).solve
-        return -self._precondition(gradient)
+        return -self._precondition(gradient), self._precondition if self._reuse else None
 
 
 def diagonal_preconditioner(cost: LinearCost, moments: Moments) -> Inverse:
@@ -87,22 +91,21 @@ def minimise(
     cost: LinearCost, warm: Array | None, tol: float, max_iter: int, watch: Watch | None
 ) -> Result:
     """The default solver. `warm` is a point to start from if it is any good."""
-    pilot = _pilot(cost)
-    null = (pilot or cost).start_at(cost.point_of(0.0, cost.average.eta))
-    floor, guess = cost.floor(null.cost), None
-    start = None if pilot else null
+    pilot, guess = _pilot(cost), None
+    point = cost.point_of(0.0, cost.average.eta)
+    null = Trial(point, *pilot.evaluate(point)) if pilot else None
+    if null is None or not math.isfinite(null.cost + null.gradient @ null.gradient):
+        pilot, null = None, cost.start_at(point)
+    floor, start = cost.floor(null.cost), null
     if warm is not None and (trial := Trial(warm, *cost.evaluate(warm))).cost < null.cost:
         start = trial
     if pilot:
-        point = _solve_pilot(pilot, null, floor) if start is None else start.point
-        factor = Factor(pilot.hessian(point))
-        if factor.rank == cost.size - (not cost.fit_intercept) * cost.family.outputs:
-            guess = factor.solve  # Otherwise the sample is blind to some column
-        if start is None:
+        point = _solve_pilot(pilot, null, floor) if start is null else start.point
+        guess = _trusted_inverse(pilot, point)
+        if start is null:
             start = Trial(point, *cost.evaluate(point))
             if not start.cost < 2 * null.cost:  # Rows outside the sample are quite unlike it
                 start, guess = cost.start_at(null.point), None
-    assert start is not None
     return newton(
         cost.evaluate,
         NewtonSteps(cost),
@@ -119,17 +122,26 @@ def _pilot(cost: LinearCost) -> LinearCost | None:
     """The same cost on a sample, if a small share of the rows can pin down its Hessian."""
     rows = cost.rows
     per_feature = min(cost.family.outputs, 3) * (rows.n_features + 1)
-    size = min(max(600 * per_feature, 10_000), rows.n_rows // 6)
+    size = min(max(1000 * per_feature, 10_000), rows.n_rows // 6)
     if size < 40 * per_feature or rows.n_stored < _FEWEST_CELLS_TO_SAMPLE or cost.size > 2000:
         return None
     sample = rows.sample(size)
     average = Average.of(sample, cost.family)
     if not np.isfinite(average.eta).all():
         return None
-    pilot = dataclasses.replace(cost, rows=sample, average=average)
-    if not np.isfinite(pilot.evaluate(np.zeros(cost.size))[1]).all():
-        rows.require_finite()  # Names the row by its place in the whole, not in the sample
-    return pilot
+    return dataclasses.replace(cost, rows=sample, average=average)
+
+
+def _trusted_inverse(pilot: LinearCost, point: Array) -> Inverse | None:
+    """The sample's inverse Hessian, unless it is blind to a column or could hide separation."""
+    factor = Factor(pilot.hessian(point))
+    if factor.rank < pilot.size - (not pilot.fit_intercept) * pilot.family.outputs:
+        return None
+    if pilot.is_penalised or not pilot.family.can_separate:
+        return factor.solve
+    # Toward an infinite optimum, every Newton step moves some row's eta by 1
+    step = factor.solve(pilot.evaluate(point)[1])
+    return factor.solve if pilot.largest_change(step) < 0.5 else None
 
 
 def _solve_pilot(pilot: LinearCost, null: Trial, floor: float) -> Array:
