@@ -1,3 +1,4 @@
+import gc
 import json
 import signal
 import subprocess
@@ -18,6 +19,7 @@ def run(tmp_path, monkeypatch, capfd):
     """Run a command in a folder that holds shop.csv; give its status, output and errors."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(signal, "signal", lambda *arguments: None)
+    monkeypatch.setattr(gc, "set_threshold", lambda *arguments: None)
     random = np.random.default_rng(0)
     spend = random.uniform(0, 100, 200).round(2)
     stays = np.where(spend + random.normal(0, 10, 200) > 50, "Yes", "No")

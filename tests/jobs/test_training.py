@@ -70,6 +70,14 @@ def test_a_wild_value_does_not_wreck_the_model():
     assert train(frame, "price").evaluate(houses(seed=1))["score"]["value"] < 11
 
 
+def test_one_far_value_does_not_blow_up_a_count():
+    random = np.random.default_rng(0)
+    x = random.normal(size=500)
+    frame = pl.DataFrame({"x": np.r_[40, x[1:]], "y": random.poisson(np.exp(x))})
+    report = train(frame, "y").report
+    assert report["score"]["value"] < 0.7 * report["baseline"]["value"]
+
+
 def test_a_colliding_input_column_is_kept(prices):
     frame = houses(3).with_columns(lower=pl.lit("a"), input_lower=pl.lit("b"))
     rows = prices.predict_table(frame)

@@ -1,5 +1,7 @@
 """The `steepest` command. Nothing heavy is imported until a command runs."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -42,6 +44,9 @@ def _steepest(
 
 
 def main() -> None:
+    # Importing the numerical libraries makes many objects and no garbage.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     # Unwind on a polite kill, as on Ctrl-C, so that no half-written file stays behind.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -17,7 +17,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.told:
             self.told = True
-            tell("Compiling for this machine. This takes a few seconds, and happens only once.")
+            tell("Compiling for this machine. This takes a few seconds, and later runs reuse it.")
 
     def on_end(self, ended: event.Event) -> None:
         pass

@@ -18,6 +18,7 @@ from steepest.selection.metrics import find_metric
 from steepest.selection.predictor import Predictor
 from steepest.storage.atomic import PathLike
 from steepest.tables.encoding.features import extract_features
+from steepest.tables.names import listed
 from steepest.tables.reader import load_table
 from steepest.tables.table import Column, ReadOptions, Table
 
@@ -94,9 +95,9 @@ class TrainedModel(Stored):
             optional=[target.weight.name] if target.weight else [],
         )
         answers = target.answers(read)
-        unknown = _some(list(answers.unmatched))
+        unknown = listed(answers.unmatched)
         if not len(answers.rows):
-            cause = f"Its labels are {unknown}; the model knows {_some(list(target.labels))}."
+            cause = f"Its labels are {unknown}; the model knows {listed(map(str, target.labels))}."
             raise InputError(
                 f"{read.name} has no row with a usable {target.column.name!r}. "
                 f"{cause if unknown else ''}".strip()
@@ -138,10 +139,9 @@ class TrainedModel(Stored):
             "predictions are unreliable. Check its units."
             for name, count in far.items()
         ] + [
-            f"{name!r} has a category that was rare or absent in training in "
-            f"{plural(count, 'row')}; such categories are treated as one."
+            f"{name!r} has a value that training saw rarely or never in {plural(count, 'row')}. "
+            "Such values are read as one category, 'other'."
             for name, count in unseen.items()
-            if count > frame.height / 20
         ]
         return self.predictor.predict(features, np.arange(frame.height), exposure), notes
 
@@ -174,8 +174,3 @@ def load_trained(path: PathLike) -> TrainedModel:
             "Use it from Python with steepest.load, or make a model with steepest train."
         )
     return model
-
-
-def _some(labels: list[Any]) -> str:
-    shown = ", ".join(f"{label!r:.60}" for label in labels[:10])
-    return f"{shown} and {len(labels) - 10:,} more" if len(labels) > 10 else shown

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
-import polars as pl
 
 from steepest.errors import InputError, suggest
 from steepest.jobs.model_file import MODEL_NAME, save
@@ -23,10 +22,12 @@ from steepest.selection.problem import Problem, Task, take
 from steepest.selection.race import MODELS, race
 from steepest.storage.atomic import PathLike, atomic_write, check_destination
 from steepest.tables.encoding.features import extract_features
+from steepest.tables.names import listed
 from steepest.tables.reader import load_table
-from steepest.tables.table import Column, ReadOptions, Table
+from steepest.tables.table import Column, Kind, ReadOptions, Table
 
 REPORT_NAME = "report.json"
+_KIND_OF_ID: dict[str, Kind] = {"number": "number", "date": "date", "string": "category"}
 
 
 def train(
@@ -68,8 +69,6 @@ def train(
 
     progress("Reading the table")
     read = load_table(table, ReadOptions(**options), skip=drop)
-    if read.frame.is_empty():
-        raise InputError(f"{read.name} has no rows.")
     _check_roles(roles, lambda name: read.column(name).name)
     goal, task_reason = choose_target(read, str(target), task, weight, exposure)
     metric = find_metric(metric, goal.task)
@@ -117,6 +116,7 @@ def train(
         "split": {"kind": "random", "column": None, "folds": outcome.n_folds, "rows": len(rows)},
         "seed": int(seed),
         **describe_scores(metric, predictor, answers, rows, predicted),
+        "reading": list(read.notes),
         "notes": _notes(goal, answers),
     }
     kept = tuple(column for column in columns if column.name in used)
@@ -174,9 +174,7 @@ def _choose_columns(
         elif column.kind != "id":
             columns.append(column)
         elif column.name in kept:
-            cells = table.frame[column.name]
-            is_number = cells.cast(pl.Float64, strict=False).count() == cells.count()
-            columns.append(replace(column, kind="number" if is_number else "category"))
+            columns.append(replace(column, kind=_KIND_OF_ID[column.made_of]))
         else:
             excluded[column.name] = "it is an id (--keep uses it)"
     return columns, excluded
@@ -186,8 +184,6 @@ def _notes(target: Target, answers: Answers) -> list[str]:
     if not target.labels:
         return []
     sizes = np.bincount(answers.y, minlength=len(target.labels))
-    rare = [f"{label!r:.40}" for label, n in zip(target.labels, sizes, strict=True) if n < N_FOLDS]
-    if not rare:
-        return []
-    names = ", ".join(rare[:5]) + (", ..." if len(rare) > 5 else "")
-    return [f"Classes with fewer than {N_FOLDS} rows can hardly be learned or tested: {names}."]
+    rare = listed(str(target.labels[k]) for k in np.flatnonzero(sizes < N_FOLDS))
+    note = f"Classes with fewer than {N_FOLDS} rows can hardly be learned or tested: {rare}."
+    return [note] if rare else []

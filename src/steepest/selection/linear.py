@@ -14,13 +14,13 @@ from steepest.selection.folds import Fold
 from steepest.selection.predictor import Predictor
 from steepest.selection.problem import Problem, take
 from steepest.selection.trials import Trial, held_out_rows, weighted_losses
-from steepest.tables.encoding.encoder import Encoder
+from steepest.tables.encoding.encoder import Matrix
 
 # On the sum of the rows' losses, as Ridge's alpha and logistic regression's 1/C. Strongest first.
 PENALTIES = tuple(10 ** (half / 2) for half in range(12, -13, -1))
 _START = PENALTIES.index(10.0)
+_TOL_FOR_SCORING = 3e-3  # The last steps to the optimum do not show in a score
 _WORTHWHILE = 2e-4  # A step that lowers the loss by less than this share ends the search
-_WIDEST_PATH = 1000  # Features up to which all of ridge's penalties cost as little as one
 
 
 def try_linear(
@@ -40,9 +40,8 @@ def try_linear(
         return float(weighted_losses(problem, rows, predicted[index]).sum())
 
     best = loss_at(_START)
-    negligible = 0.0
-    if problem.task == "classification":  # Where classes separate, the loss falls for ever
-        negligible = 1e-5 * len(rows)
+    # Where classes separate, the loss falls for ever.
+    negligible = 1e-5 * _total_weight(problem, rows) if problem.task == "classification" else 0.0
     for step in (1, -1):
         index = _START
         while 0 <= index + step < len(PENALTIES):
@@ -60,29 +59,34 @@ def try_linear(
     ]
 
 
+def _total_weight(problem: Problem, rows: np.ndarray) -> float:
+    return len(rows) if problem.weights is None else float(problem.weights[rows].sum())
+
+
 def _fit(problem: Problem, penalty: float, rows: np.ndarray) -> Predictor:
     return _Fit(problem, rows).at(penalty)
+
+
+def _path_is_cheaper(X: Matrix) -> bool:
+    """Whether solving for every penalty costs less than reading the rows again for a few."""
+    n_rows, width = X.shape
+    return width <= 100 or (isinstance(X, np.ndarray) and n_rows >= 20 * width)
 
 
 class _Fit:
     """Training rows, encoded once and fitted at any penalty, each fit starting from the last."""
 
-    def __init__(self, problem: Problem, rows: np.ndarray) -> None:
-        encoder = Encoder.learn(problem.features, rows)
-        self.X, self.y = encoder.encode(problem.features, rows), problem.y[rows]
+    def __init__(self, problem: Problem, rows: np.ndarray, tol: float | None = None) -> None:
+        self.average = Predictor.of_average(problem, rows)
+        self.X, self.y = self.average.encoder.encode(problem.features, rows), problem.y[rows]
         weights = take(problem.weights, rows)
         self.weights = None if weights is None else weights / weights.mean()
         self.exposure = take(problem.exposure, rows)
-        never_negative = bool(self.y.min() >= 0)
-        self.average = Predictor(
-            problem.task, encoder, None, problem.average(rows), never_negative, len(rows)
-        )
-        rates = self.y if self.exposure is None else self.y / self.exposure
-        self.can_learn = encoder.width > 0 and rates.min() < rates.max()
+        self.can_learn = self.X.shape[1] > 0 and np.ptp(problem.rates(rows)) > 0
         self.estimator: Any = {
             "regression": Ridge(),
-            "count": GLM(family="poisson", warm_start=True),
-            "classification": LogisticRegression(warm_start=True),
+            "count": GLM(family="poisson", warm_start=True, tol=tol),
+            "classification": LogisticRegression(warm_start=True, tol=tol),
         }[problem.task]
 
     def at(self, penalty: float) -> Predictor:
@@ -103,11 +107,11 @@ class _Fit:
 
 class _FoldFit:
     def __init__(self, problem: Problem, fold: Fold) -> None:
-        self.fit = fit = _Fit(problem, fold.train)
+        self.fit = fit = _Fit(problem, fold.train, _TOL_FOR_SCORING)
         self.X_test = fit.average.encoder.encode(problem.features, fold.test)
         self.exposure = take(problem.exposure, fold.test)
         self.path = None
-        if problem.task == "regression" and fit.can_learn and fit.X.shape[1] <= _WIDEST_PATH:
+        if problem.task == "regression" and fit.can_learn and _path_is_cheaper(fit.X):
             self.path = ridge_path(fit.X, fit.y, np.array(PENALTIES), fit.weights)
             del fit.X
 
@@ -115,5 +119,4 @@ class _FoldFit:
         if self.path is None:
             return self.fit.at(PENALTIES[index]).predict_encoded(self.X_test, self.exposure)
         coefs, intercepts = self.path
-        values = self.X_test @ coefs[index] + intercepts[index]
-        return values.clip(0) if self.fit.average.never_negative else values
+        return self.fit.average.bounded(self.X_test @ coefs[index] + intercepts[index])

@@ -1,5 +1,6 @@
 """An encoder and the estimator fitted on its output: features in, predictions out."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,11 +8,12 @@ import numpy as np
 
 from steepest.core.stored import Stored
 from steepest.errors import InputError
-from steepest.selection.problem import Task, take
+from steepest.selection.problem import Problem, Task, take
 from steepest.tables.encoding.encoder import Encoder, Matrix
 from steepest.tables.encoding.features import Features
 
 _BATCH_ROWS = 65_536
+_HEADROOM = 5.0  # Times the highest rate in training
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,17 @@ class Predictor(Stored):
     estimator: Stored | None  # None where there was nothing to learn: the average is predicted
     average: np.ndarray  # The training mean, rate, or share of each class
     never_negative: bool
+    ceiling: float  # On a predicted rate, which would otherwise grow exponentially
     rows: int  # How many it learned from
+
+    @classmethod
+    def of_average(cls, problem: Problem, rows: np.ndarray) -> "Predictor":
+        """Learn all but the estimator from these rows."""
+        rates, encoder = problem.rates(rows), Encoder.learn(problem.features, rows)
+        ceiling = _HEADROOM * float(rates.max()) if problem.task == "count" else math.inf
+        never_negative = bool(rates.min() >= 0)
+        average = problem.average(rows)
+        return cls(problem.task, encoder, None, average, never_negative, ceiling, len(rows))
 
     def predict(
         self, features: Features, rows: np.ndarray, exposure: np.ndarray | None = None
@@ -40,9 +52,11 @@ class Predictor(Stored):
         if self.task == "classification":
             return self._probabilities(X)
         values = np.full(X.shape[0], self.average[0]) if estimator is None else estimator.predict(X)
-        if exposure is not None:
-            values = values * exposure
-        return values.clip(0) if self.never_negative else values
+        values = self.bounded(values)
+        return values if exposure is None else values * exposure
+
+    def bounded(self, values: np.ndarray) -> np.ndarray:
+        return values.clip(0 if self.never_negative else None, self.ceiling)
 
     def _probabilities(self, X: Matrix) -> np.ndarray:
         estimator: Any = self.estimator

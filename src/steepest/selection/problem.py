@@ -19,6 +19,10 @@ class Problem:
     weights: np.ndarray | None = None
     exposure: np.ndarray | None = None
 
+    def rates(self, rows: np.ndarray) -> np.ndarray:
+        """Return the target of these rows, per unit of exposure if there is one."""
+        return self.y[rows] if self.exposure is None else self.y[rows] / self.exposure[rows]
+
     def average(self, rows: np.ndarray) -> np.ndarray:
         """Return the mean of these rows, their rate per unit of exposure, or each class's share."""
         y, weights = self.y[rows], take(self.weights, rows)

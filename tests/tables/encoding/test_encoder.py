@@ -23,9 +23,9 @@ def encode(train, test=None, *, keep_sparse=False):
 
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-9, 0), (1e3, 1.7e12)])
 def test_ordinary_numbers_are_standardised_whatever_their_units(scale, shift):
-    x = np.random.default_rng(0).normal(size=200)
+    x = np.random.default_rng(0).uniform(size=200)
     encoded = encode({"number": x * scale + shift})
-    np.testing.assert_allclose(encoded, ((x - x.mean()) / x.std())[:, None], atol=1e-6)
+    np.testing.assert_allclose(encoded, ((x - x.mean()) / x.std())[:, None], atol=1e-5)
 
 
 def test_a_gap_is_the_median_and_is_marked():

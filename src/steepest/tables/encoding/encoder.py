@@ -1,11 +1,13 @@
 """All the columns of a table as one matrix, by what was learned from the training rows alone."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from steepest.core.engine.threads import run_tasks
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.tables.encoding.categories import CategoryEncoding
@@ -15,7 +17,7 @@ from steepest.tables.encoding.text import TextEncoding
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
-_TILE_ROWS = 8192
+_TILE_ROWS = 16_384
 _ALWAYS_DENSE = 64  # Features
 
 
@@ -54,53 +56,59 @@ class Encoder(Stored):
         return {name for name, _ in (*self.numbers, *self.categories, *self.texts)}
 
     def count_unfamiliar(self, features: dict[Any, Any]) -> tuple[dict[str, int], dict[str, int]]:
-        """Count by column the numbers far outside the training range, and the pooled categories."""
+        """Count by column the numbers far outside the training range, and surprising categories."""
         far = {key[0]: int(e.is_far(features[key]).sum()) for key, e in self.numbers.items()}
         pooled = {
-            key[0]: e.count_pooled(features[key])
+            key[0]: e.count_surprising(features[key])
             for key, e in self.categories.items()
             if key[1] == "level"
         }
         return {k: n for k, n in far.items() if n}, {k: n for k, n in pooled.items() if n}
 
-    def encode(self, features: dict[tuple[str, str], Any], rows: np.ndarray) -> Matrix:
+    def encode(self, features: dict[Any, Any], rows: np.ndarray) -> Matrix:
         """Return these rows as a dense matrix, or a sparse one where most entries are zero."""
-        n, n_numbers = len(rows), sum(encoding.width for encoding in self.numbers.values())
-        hot = np.empty((n, len(self.categories)), np.int32)  # Where each category puts its 1
-        width = n_numbers
-        for index, (key, encoding) in enumerate(self.categories.items()):
-            feature_of_level = width + encoding.feature_of_level(features[key])
-            hot[:, index] = feature_of_level[features[key].codes[rows]]
-            width += encoding.width
-        filled = n_numbers + len(self.categories)
-
-        if not self.texts and width <= max(_ALWAYS_DENSE, 3 * filled):
-            dense = np.zeros((n, width))
-            self._encode_numbers(features, rows, dense[:, :n_numbers])
-            np.put_along_axis(dense, hot, 1.0, axis=1)
-            return dense
-
         blocks = [encoding.encode(features[key], rows) for key, encoding in self.texts.items()]
-        if filled:
-            values, columns = np.ones((n, filled)), np.empty((n, filled), np.int32)
-            self._encode_numbers(features, rows, values[:, :n_numbers])
-            columns[:, :n_numbers], columns[:, n_numbers:] = np.arange(n_numbers), hot
-            starts = np.arange(n + 1, dtype=sparse.get_index_dtype(maxval=n * filled)) * filled
-            blocks.insert(
-                0, sparse.csr_array((values.ravel(), columns.ravel(), starts), (n, width))
-            )
+        if self.numbers or self.categories or not blocks:
+            blocks.insert(0, self._encode_numbers_and_categories(features, rows))
         return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
 
-    def _encode_numbers(self, features: dict[Any, Any], rows: np.ndarray, out: np.ndarray) -> None:
-        # Columns are encoded side by side in a tile that stays in cache, and then transposed.
-        buffer = np.empty((out.shape[1], min(len(rows), _TILE_ROWS) + 8))
-        for start in range(0, len(rows), _TILE_ROWS):
-            chosen = rows[start : start + _TILE_ROWS]
-            tile, position = buffer[:, : len(chosen)], 0
-            for key, encoding in self.numbers.items():
-                encoding.encode(features[key][chosen], tile[position:])
-                position += encoding.width
-            out[start : start + len(chosen)] = tile.T
+    def _encode_numbers_and_categories(self, features: dict[Any, Any], rows: np.ndarray) -> Matrix:
+        n, n_numbers = len(rows), sum(encoding.width for encoding in self.numbers.values())
+        width, lookups = n_numbers, []
+        for key, encoding in self.categories.items():
+            lookups.append((features[key].codes, width + encoding.feature_of_level(features[key])))
+            width += encoding.width
+        filled = n_numbers + len(lookups)
+        is_dense = not self.texts and width <= max(_ALWAYS_DENSE, 3 * filled)
+        values = np.zeros((n, width if is_dense else filled))
+        columns = np.empty((0 if is_dense else n, filled), np.int32)
+
+        def encode_tile(number: int) -> None:
+            span = slice(number * _TILE_ROWS, (number + 1) * _TILE_ROWS)
+            chosen = rows[span]
+            values[span, :n_numbers] = self._encode_numbers(features, chosen, n_numbers).T
+            hot = np.empty((len(lookups), len(chosen)), np.int32)  # Where each category has its 1
+            for row, (codes, feature_of_level) in zip(hot, lookups, strict=True):
+                feature_of_level.take(codes[chosen], out=row)
+            if is_dense:
+                np.put_along_axis(values[span], hot.T, 1.0, axis=1)
+            else:
+                values[span, n_numbers:] = 1.0
+                columns[span, :n_numbers], columns[span, n_numbers:] = np.arange(n_numbers), hot.T
+
+        run_tasks(encode_tile, math.ceil(n / _TILE_ROWS))
+        if is_dense:
+            return values
+        starts = np.arange(n + 1, dtype=sparse.get_index_dtype(maxval=n * filled)) * filled
+        return sparse.csr_array((values.ravel(), columns.ravel(), starts), (n, width))
+
+    def _encode_numbers(self, features: dict[Any, Any], rows: np.ndarray, width: int) -> np.ndarray:
+        """Return a row for each feature. The padding keeps the rows from sharing cache lines."""
+        tile, position = np.empty((width, len(rows) + 8))[:, : len(rows)], 0
+        for key, encoding in self.numbers.items():
+            encoding.encode(features[key][rows], tile[position:])
+            position += encoding.width
+        return tile
 
     def _check_state(self) -> None:
         for group, kind in (

@@ -1,4 +1,4 @@
-"""A number column as up to three standardised features: its body, its tails, and its gaps.
+"""A number column as features: its body, its tails, and marks for its usual value and its gaps.
 
 Body plus tails is the value itself, so a straight line can still be fitted exactly. But a few far
 values no longer set the slope for all the others.
@@ -14,6 +14,7 @@ from steepest.errors import InputError
 
 _SAMPLE_ROWS = 50_000
 _BODY = 3.0  # The body ends this many interquartile ranges beyond the quartiles
+_SPAN = 5.0  # After scaling, the training values lie at most this far apart
 _REACH = 3.0  # A line is followed for this many training ranges beyond the range, then held
 _WILD = 10.0  # A value this many times further out than any other is read as a gap
 _LARGEST = 1e150  # Squares of anything larger overflow
@@ -29,6 +30,7 @@ class NumberEncoding(Stored):
     centre: float
     scale: float
     tail_scale: float  # Zero if there is no feature for the tails
+    marks_usual: bool  # Whether most rows hold a 0, or an end of the range, that may mean "none"
     marks_gaps: bool
 
     @classmethod
@@ -42,19 +44,30 @@ class NumberEncoding(Stored):
         low, median, high = (float(values[i]) for i in (0, len(values) // 2, -1))
         body_low, body_high = _body(values, median)
         body = values.clip(body_low, body_high)
-        if ((values == low) | (values == high)).all():
-            scale = high - low or 1.0  # A yes or no weighs as much as a category does
-        else:
-            # A rare value would otherwise lie hundreds of deviations out.
-            scale = max(float(body.std()), float(body[-1] - body[0]) / 10)
-        has_tails = low < body_low or high > body_high
-        tail_scale = max(scale, float((values - body).std())) if has_tails else 0.0
+        tails = values - body
+        is_flag = ((values == low) | (values == high)).all()
+        marks_usual = bool(
+            not is_flag and median in (low, high, 0) and (values == median).mean() > 0.5
+        )
+        scale = (high - low if is_flag else _scale(body)) or 1.0  # A flag weighs as a category does
+        tail_scale = max(scale, _scale(tails)) if tails[0] < tails[-1] else 0.0
         centre = float(body.mean())
-        return cls(low, high, body_low, body_high, median, centre, scale, tail_scale, marks_gaps)
+        return cls(
+            low,
+            high,
+            body_low,
+            body_high,
+            median,
+            centre,
+            scale,
+            tail_scale,
+            marks_usual,
+            marks_gaps,
+        )
 
     @property
     def width(self) -> int:
-        return 1 + (self.tail_scale > 0) + self.marks_gaps
+        return 1 + (self.tail_scale > 0) + self.marks_usual + self.marks_gaps
 
     def is_gap(self, values: np.ndarray) -> np.ndarray:
         """Mark the values that are missing or wild."""
@@ -78,6 +91,8 @@ class NumberEncoding(Stored):
             body.clip(self.body_low, self.body_high, out=body)
             tail -= body
             tail /= self.tail_scale
+        if self.marks_usual:
+            out[1 + (self.tail_scale > 0)] = body == self.median
         body -= self.centre
         body /= self.scale
         if self.marks_gaps:
@@ -86,6 +101,11 @@ class NumberEncoding(Stored):
     def _check_state(self) -> None:
         if not all(map(math.isfinite, vars(self).values())) or self.scale <= 0:
             raise InputError("the scale of a number column is invalid")
+
+
+def _scale(values: np.ndarray) -> float:
+    """The deviation of sorted values; or more, so that a rare value is not hundreds of them out."""
+    return max(float(values.std()), float(values[-1] - values[0]) / _SPAN)
 
 
 def _sorted_sample(values: np.ndarray) -> np.ndarray:
@@ -127,5 +147,9 @@ def _body(values: np.ndarray, median: float) -> tuple[float, float]:
     if len(varied):
         lower, upper = varied[len(varied) // 4], varied[-1 - len(varied) // 4]
         lower, upper = min(float(lower), median), max(float(upper), median)
-        return lower - _BODY * (upper - lower), upper + _BODY * (upper - lower)
-    return median, median
+        spread = upper - lower
+        if (
+            max(lower - values[0], values[-1] - upper) > (_BODY + 1) * spread
+        ):  # Tails worth the name
+            return lower - _BODY * spread, upper + _BODY * spread
+    return float(values[0]), float(values[-1])
