@@ -42,6 +42,34 @@ class Block(Protocol):
         A dense block has None for column numbers. A sparse one cannot be centred in this form.
         """
 
+    # The methods below see the stored rows, whatever the block is centred on. `groups` gives each
+    # row a number from 0, and `centres` has a row for each group.
+
+    def rows_at(self, index: Array) -> Array:
+        """A few rows, written out."""
+
+    def least(self) -> float:
+        """The smallest stored value."""
+
+    def above(self, threshold: float) -> "Block":
+        """1 where X exceeds a threshold of at least 0, else 0; NaN where X is not finite."""
+
+    def group_sums(self, groups: Array, count: int, weight: Array | None) -> Array:
+        """The weighted sum of the rows of each of `count` groups."""
+
+    def group_spread(
+        self, groups: Array, centres: Array, weight: Array | None
+    ) -> tuple[Array, Array]:
+        """For each group, the weighted sums of `x - centre` and of its squares."""
+
+    def group_grams(
+        self, groups: Array, centres: Array, weight: Array | None, *, pooled: bool = False
+    ) -> Array:
+        """For each group, the weighted sum of `(x - centre)(x - centre)'`; or just their total."""
+
+    def distances(self, centres: Array, scales: Array) -> Array:
+        """`sum(((x - centre) * scale) ** 2)`: one value a row for each centre and its scales."""
+
 
 @dataclass(slots=True)
 class Batch:

@@ -1,9 +1,13 @@
 """A block of a dense NumPy matrix."""
 
+import itertools
+from typing import Any
+
 import numpy as np
 
 from steepest.core.arrays import Array, read_only
 from steepest.core.engine import _dense_kernels as kernels
+from steepest.core.engine import _group_kernels as group_kernels
 from steepest.core.engine.block import median_of_three
 
 NO_WEIGHT = np.empty(0)
@@ -11,6 +15,11 @@ NO_EXTRA = np.empty((0, 0))
 
 # Wider than this, the packed rows outgrow the cache and BLAS's blocking wins
 _WIDEST_FOR_OWN_GRAM = 2000
+
+
+def as_codes(groups: Array) -> Array:
+    """Group numbers as the one kind of array that kernels are compiled for."""
+    return read_only(np.ascontiguousarray(groups, np.intp))
 
 
 class DenseBlock:
@@ -73,6 +82,69 @@ class DenseBlock:
     def stored_rows(self) -> tuple[Array, None, Array]:
         count, width = self.shape
         return read_only(self.dense().ravel()), None, np.arange(count + 1) * width
+
+    def rows_at(self, index: Array) -> Array:
+        return np.ascontiguousarray(self._matrix[self._start + index], np.float64)
+
+    def least(self) -> float:
+        return float(self._matrix[self._start : self._stop].min())
+
+    def above(self, threshold: float) -> "DenseBlock":
+        rows = self._matrix[self._start : self._stop]
+        order: Any = "C" if self._matrix.flags.c_contiguous else "F"
+        out = np.empty(self.shape, order=order)
+        group_kernels.above(read_only(rows.ravel(order)), float(threshold), out.ravel(order))
+        return DenseBlock(read_only(out), 0, len(out))
+
+    def group_sums(self, groups: Array, count: int, weight: Array | None) -> Array:
+        sums = np.zeros((count, self.shape[1]))
+        self._add_by_group(groups, NO_EXTRA, weight, sums, NO_EXTRA)
+        return sums
+
+    def group_spread(
+        self, groups: Array, centres: Array, weight: Array | None
+    ) -> tuple[Array, Array]:
+        sums, squares = np.zeros(centres.shape), np.zeros(centres.shape)
+        self._add_by_group(groups, centres, weight, sums, squares)
+        return sums, squares
+
+    def group_grams(
+        self, groups: Array, centres: Array, weight: Array | None, *, pooled: bool = False
+    ) -> Array:
+        (count, width), groups = self.shape, as_codes(groups)
+        order, bounds = np.empty(count, np.uint32), np.zeros(len(centres) + 2, np.int64)
+        group_kernels.arrange(groups, order, bounds)
+        if self._matrix.flags.c_contiguous:
+            out = np.empty(self.shape)
+            group_kernels.residuals_by_rows(self._matrix, self._start, order, groups, centres, out)
+        else:
+            out = np.empty(self.shape, order="F")
+            group_kernels.residuals_by_columns(
+                self._matrix, self._start, order, bounds, centres, out
+            )
+        residuals, weight = read_only(out), None if weight is None else weight[order]
+        spans = [(0, count)] if pooled else list(itertools.pairwise(bounds[:-1].tolist()))
+        grams = np.zeros((len(spans), width, width))
+        for gram, (start, stop) in zip(grams, spans, strict=True):
+            if stop > start:
+                shares = None if weight is None else weight[start:stop]
+                gram[:] = DenseBlock(residuals, start, stop).gram(shares)[:-1, :-1]
+        return grams[0] if pooled else grams
+
+    def distances(self, centres: Array, scales: Array) -> Array:
+        by_rows = self._matrix.flags.c_contiguous
+        measure = group_kernels.distances_by_rows if by_rows else group_kernels.distances_by_columns
+        out = np.zeros((len(centres), self.shape[0]))
+        measure(self._matrix, self._start, centres, scales, out)
+        return out
+
+    def _add_by_group(
+        self, groups: Array, centres: Array, weight: Array | None, sums: Array, squares: Array
+    ) -> None:
+        by_rows = self._matrix.flags.c_contiguous
+        add = group_kernels.spread_by_rows if by_rows else group_kernels.spread_by_columns
+        weight = NO_WEIGHT if weight is None else weight
+        add(self._matrix, self._start, as_codes(groups), centres, weight, sums, squares)
 
     def _write(self) -> Array:
         """The centred rows in the matrix's own order, kept for the next product."""

@@ -3,11 +3,16 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from steepest.core.arrays import Array, read_only
+from steepest.core.engine import _group_kernels as group_kernels
 from steepest.core.engine import _sparse_kernels as kernels
 from steepest.core.engine.block import median_of_three
-from steepest.core.engine.dense import NO_EXTRA
+from steepest.core.engine.dense import NO_EXTRA, NO_WEIGHT, DenseBlock, as_codes
+
+# A centre more scales than this from zero would lose six digits in a correction for the zeros
+_FARTHEST_TO_CORRECT = 1e3
 
 
 def parts_of(matrix: Any) -> tuple[Array, Array, Array]:
@@ -87,11 +92,8 @@ class SparseBlock:
         return kernels.squares(*self._parts, centre, weight)
 
     def typical_row(self) -> Array:
-        data, indices, bounds = self._parts
-        rows = np.zeros((3, self.shape[1]))
-        for row, i in zip(rows, (0, self.shape[0] // 2, self.shape[0] - 1), strict=True):
-            row[indices[bounds[i] : bounds[i + 1]]] = data[bounds[i] : bounds[i + 1]]
-        return median_of_three(*rows)
+        count = self.shape[0]
+        return median_of_three(*self.rows_at(np.array([0, count // 2, count - 1])))
 
     def dense(self) -> Array:
         out = np.zeros(self.shape)
@@ -102,3 +104,64 @@ class SparseBlock:
 
     def stored_rows(self) -> tuple[Array, Array, Array]:
         return self._parts
+
+    def rows_at(self, index: Array) -> Array:
+        data, indices, bounds = self._parts
+        rows = np.zeros((len(index), self.shape[1]))
+        for row, i in zip(rows, index.tolist(), strict=True):
+            row[indices[bounds[i] : bounds[i + 1]]] = data[bounds[i] : bounds[i + 1]]
+        return rows
+
+    def least(self) -> float:
+        return float(self._own_parts()[0].min(initial=np.inf))
+
+    def above(self, threshold: float) -> "SparseBlock":
+        data, indices, bounds = self._own_parts()
+        out = np.empty(len(data))
+        group_kernels.above(data, float(threshold), out)
+        return SparseBlock((read_only(out), indices, bounds), self.shape[1])
+
+    def group_sums(self, groups: Array, count: int, weight: Array | None) -> Array:
+        out = np.zeros((count, self.shape[1]))
+        weight = NO_WEIGHT if weight is None else weight
+        group_kernels.sparse_sums(*self._parts, as_codes(groups), weight, out)
+        return out
+
+    def group_spread(
+        self, groups: Array, centres: Array, weight: Array | None
+    ) -> tuple[Array, Array]:
+        weight = NO_WEIGHT if weight is None else weight
+        return group_kernels.sparse_spread(*self._parts, as_codes(groups), centres, weight)
+
+    def group_grams(
+        self, groups: Array, centres: Array, weight: Array | None, *, pooled: bool = False
+    ) -> Array:
+        width = self.shape[1]
+        grams = np.zeros((1 if pooled else len(centres), width, width))
+        for group in np.unique(groups):
+            members = np.flatnonzero(groups == group)
+            block = SparseBlock(parts_of(self._as_scipy()[members]), width, centres[group])
+            shares = None if weight is None else weight[members]
+            grams[0 if pooled else group] += block.gram(shares)[:-1, :-1]
+        return grams[0] if pooled else grams
+
+    def distances(self, centres: Array, scales: Array) -> Array:
+        far = (np.abs(centres * scales) > _FARTHEST_TO_CORRECT).any(axis=0)
+        near_scales = np.where(far, 0.0, scales)
+        out = np.repeat(((centres * near_scales) ** 2).sum(axis=1)[:, None], self.shape[0], axis=1)
+        group_kernels.add_sparse_distances(*self._parts, centres, near_scales, out)
+        if far.any():
+            columns = read_only(self._as_scipy()[:, far].toarray())
+            out += DenseBlock(columns, 0, len(columns)).distances(
+                centres.compress(far, axis=1), scales.compress(far, axis=1)
+            )
+        return out
+
+    def _own_parts(self) -> tuple[Array, Array, Array]:
+        """The parts without the cells of other blocks."""
+        data, indices, bounds = self._parts
+        own = slice(bounds[0], bounds[-1])
+        return data[own], indices[own], read_only(bounds - bounds[0])
+
+    def _as_scipy(self) -> Any:
+        return scipy.sparse.csr_array(self._own_parts(), shape=self.shape)

@@ -1,0 +1,178 @@
+"""Totals by group, and distances to the groups' centres. Dense kernels take the whole matrix."""
+
+import numpy as np
+
+from steepest.core.arrays import Array
+from steepest.core.engine._dense_kernels import _minus
+from steepest.core.engine.compiled import kernel
+
+_ROWS_IN_CACHE = 512
+
+
+@kernel
+def arrange(groups: Array, order: Array, bounds: Array) -> None:
+    """A counting sort: `order[bounds[g]:bounds[g + 1]]` become the rows of group g.
+
+    `bounds` starts as zeros, two more than there are groups.
+    """
+    for i in range(len(groups)):
+        bounds[groups[i] + 2] += 1
+    for g in range(2, len(bounds)):
+        bounds[g] += bounds[g - 1]
+    for i in range(len(groups)):
+        order[bounds[groups[i] + 1]] = i
+        bounds[groups[i] + 1] += 1
+
+
+@kernel
+def spread_by_rows(
+    X: Array, start: int, groups: Array, centres: Array, weight: Array, sums: Array, squares: Array
+) -> None:
+    """No weights means all 1. No `squares` means plain sums, about zero."""
+    rows = X[start : start + len(groups)]
+    for i in range(len(groups)):
+        g, share = groups[i], weight[i] if len(weight) else 1.0
+        if len(squares):
+            for j in range(rows.shape[1]):
+                gap = _minus(rows[i, j], centres[g, j])
+                sums[g, j] += gap * share
+                squares[g, j] += gap * share * gap
+        else:
+            for j in range(rows.shape[1]):
+                sums[g, j] += rows[i, j] * share
+
+
+@kernel
+def spread_by_columns(
+    X: Array, start: int, groups: Array, centres: Array, weight: Array, sums: Array, squares: Array
+) -> None:
+    """As `spread_by_rows`, with a group's totals in registers while its rows are picked out."""
+    order, bounds = np.empty(len(groups), np.uint32), np.zeros(len(sums) + 2, np.int64)
+    arrange(groups, order, bounds)
+    for j in range(X.shape[1]):
+        column = X[start : start + len(groups), j]
+        for g in range(len(sums)):
+            members = order[bounds[g] : bounds[g + 1]]
+            centre = centres[g, j] if len(squares) else 0.0
+            total = square = 0.0
+            for i in range(len(members)):
+                gap = _minus(column[members[i]], centre)
+                share = gap * weight[members[i]] if len(weight) else gap
+                total += share
+                square += share * gap
+            sums[g, j] = total
+            if len(squares):
+                squares[g, j] = square
+
+
+@kernel
+def residuals_by_rows(
+    X: Array, start: int, order: Array, groups: Array, centres: Array, out: Array
+) -> None:
+    rows = X[start : start + len(groups)]
+    for place in range(len(order)):
+        i = order[place]
+        g = groups[i]
+        for j in range(rows.shape[1]):
+            out[place, j] = rows[i, j] - centres[g, j]
+
+
+@kernel
+def residuals_by_columns(
+    X: Array, start: int, order: Array, bounds: Array, centres: Array, out: Array
+) -> None:
+    for j in range(X.shape[1]):
+        column = X[start : start + len(order), j]
+        for g in range(len(centres)):
+            members, centre = order[bounds[g] : bounds[g + 1]], centres[g, j]
+            written = out[bounds[g] : bounds[g + 1], j]
+            for i in range(len(members)):
+                written[i] = column[members[i]] - centre
+
+
+@kernel
+def distances_by_rows(X: Array, start: int, centres: Array, scales: Array, out: Array) -> None:
+    rows, last = X[start : start + out.shape[1]], out.shape[1] - 1
+    for first in range(0, last + 1, 4):  # Four rows share each load of centre and scale
+        second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+        for g in range(len(out)):
+            a = b = c = d = 0.0
+            for j in range(rows.shape[1]):
+                centre, scale = centres[g, j], scales[g, j]
+                a += _scaled_square(rows[first, j], centre, scale)
+                b += _scaled_square(rows[second, j], centre, scale)
+                c += _scaled_square(rows[third, j], centre, scale)
+                d += _scaled_square(rows[fourth, j], centre, scale)
+            out[g, first], out[g, second], out[g, third], out[g, fourth] = a, b, c, d
+
+
+@kernel
+def distances_by_columns(X: Array, start: int, centres: Array, scales: Array, out: Array) -> None:
+    for first in range(0, out.shape[1], _ROWS_IN_CACHE):
+        stop = min(first + _ROWS_IN_CACHE, out.shape[1])
+        for j in range(X.shape[1]):
+            column = X[start + first : start + stop, j]
+            for g in range(len(out)):
+                totals, centre, scale = out[g, first:stop], centres[g, j], scales[g, j]
+                for i in range(len(totals)):
+                    totals[i] += _scaled_square(column[i], centre, scale)
+
+
+@kernel
+def _scaled_square(value: float, centre: float, scale: float) -> float:
+    gap = _minus(value, centre) * scale
+    return gap * gap
+
+
+@kernel
+def above(values: Array, threshold: float, out: Array) -> None:
+    for i in range(len(values)):
+        out[i] = (values[i] > threshold) + 0.0 * values[i]
+
+
+@kernel
+def sparse_sums(
+    data: Array, indices: Array, bounds: Array, groups: Array, weight: Array, out: Array
+) -> None:
+    for i in range(len(groups)):
+        sums, share = out[groups[i]], weight[i] if len(weight) else 1.0
+        for k in range(bounds[i], bounds[i + 1]):
+            sums[indices[k]] += data[k] * share
+
+
+@kernel
+def sparse_spread(
+    data: Array, indices: Array, bounds: Array, groups: Array, centres: Array, weight: Array
+) -> tuple[Array, Array]:
+    sums, squares = np.zeros(centres.shape), np.zeros(centres.shape)
+    # Both are added in one order, so they are equal where a column has no zeros
+    stored_weight, total = np.zeros(centres.shape), np.zeros(len(centres))
+    for i in range(len(groups)):
+        g, share = groups[i], weight[i] if len(weight) else 1.0
+        total[g] += share
+        for k in range(bounds[i], bounds[i + 1]):
+            j = indices[k]
+            gap = _minus(data[k], centres[g, j])
+            sums[g, j] += gap * share
+            squares[g, j] += gap * share * gap
+            stored_weight[g, j] += share
+    for g in range(len(centres)):
+        for j in range(centres.shape[1]):
+            zeros = max(total[g] - stored_weight[g, j], 0.0) * centres[g, j]
+            sums[g, j] -= zeros
+            squares[g, j] += zeros * centres[g, j]
+    return sums, squares
+
+
+@kernel
+def add_sparse_distances(
+    data: Array, indices: Array, bounds: Array, centres: Array, scales: Array, out: Array
+) -> None:
+    """Add what each stored value changes in the distances of a row of zeros."""
+    for i in range(out.shape[1]):
+        for g in range(len(out)):
+            change = 0.0
+            for k in range(bounds[i], bounds[i + 1]):
+                centre, scale = centres[g, indices[k]], scales[g, indices[k]]
+                change += _scaled_square(data[k], centre, scale) - (centre * scale) ** 2
+            out[g, i] += change

@@ -1,0 +1,1 @@
+"""Classifiers that model each class and apply the rule of Bayes."""
