@@ -13,7 +13,7 @@ _EXAMPLES = 3
 
 def inspect_table(table: Any, **options: Any) -> dict[str, Any]:
     """Describe a path or a frame as plain data. The options are those of `read_table`."""
-    read = load_table(table, ReadOptions(**options))
+    read = load_table(table, ReadOptions(**options), verbatim=False)
     return {
         "file": read.name,
         "rows": read.frame.height,

@@ -96,6 +96,7 @@ class ColumnReader:
 
     def _numbers_or_codes(self) -> pl.Series:
         found = self._numbers()
+        size = numbers.typical(found)
         if kinds.is_written_as_code(self.cells, found):
             self.notes.append("Kept leading zeros and long digit strings as they are written")
             return self._labels()
@@ -107,7 +108,6 @@ class ColumnReader:
             self.notes.append("Read whole numbers as labels")
             self.cells = found
             return self._labels(repeating=True)
-        size = numbers.typical(found)
         self.column = replace(self.column, magnitude=size and round(math.log10(size)))
         return found
 
@@ -255,14 +255,12 @@ class ColumnReader:
 
     def _labels(self, *, repeating: bool = False) -> pl.Series:
         cells = self.cells = kinds.as_strings(self.cells)
-        too_long = cells.str.len_bytes() > MOST_CELL_BYTES
-        if too_long.any():
-            raise self._fault(too_long, f"is longer than the limit of {MOST_CELL_BYTES:,} bytes")
         if not self.known:
             self.column = Column(cells.name, "category" if repeating else kinds.of_strings(cells))
         if self.column.kind in ("text", "id"):
-            return labels.read_free(cells)
+            return labels.read_free(self._within_limit(cells))
         distinct, counts = cells.alias("cell").drop_nulls().value_counts()
+        self._within_limit(distinct)
         if not self.known:
             self.column = replace(self.column, levels=labels.find_levels(distinct, counts))
         results = evaluate(distinct, lambda cell: labels.expression(cell, self.column))
@@ -277,6 +275,12 @@ class ColumnReader:
         return found
 
     # Cells that do not fit
+
+    def _within_limit(self, cells: pl.Series) -> pl.Series:
+        if (cells.str.len_bytes() > MOST_CELL_BYTES).any():
+            why = f"is longer than the limit of {MOST_CELL_BYTES:,} bytes"
+            raise self._fault(self.cells.str.len_bytes() > MOST_CELL_BYTES, why)
+        return cells
 
     def _check_place(self, found: pl.Series) -> None:
         """Without a header, only the values can show that the columns are in another order."""

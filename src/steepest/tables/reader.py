@@ -34,7 +34,7 @@ def read_table(
     A gap is null. The options settle what a file leaves ambiguous; without them, such a file raises
     an `InputError` that names the column.
     """
-    return load_table(path, ReadOptions(sheet, encoding, decimal, date_order)).frame
+    return load_table(path, ReadOptions(sheet, encoding, decimal, date_order), verbatim=False).frame
 
 
 def load_table(
@@ -45,6 +45,7 @@ def load_table(
     optional: Collection[str] = (),
     only: Collection[str] | None = None,
     skip: Collection[str] = (),
+    verbatim: bool = True,
 ) -> Table:
     """Read a path, or a pandas or Polars frame.
 
@@ -54,9 +55,15 @@ def load_table(
     `only` and `skip` (for --drop) take names as the user typed them, and an unknown one is an
     error. A column left out by them is in `raw` alone and is never typed, so nothing in it can
     stop the job.
+
+    A job that writes no input back should pass `verbatim=False`. The plain numbers of a large CSV
+    are then held once, as numbers, which halves the time and memory: `raw` has 1.5 for `1.50`.
     """
     if isinstance(source, str | os.PathLike):
-        name, found = Path(source).name, read_file(Path(source), options, expect or ())
+        name, found = (
+            Path(source).name,
+            read_file(Path(source), options, expect or (), verbatim or bool(expect)),
+        )
     else:
         name, found = "The table", read_frame(source)
     raw = found.raw

@@ -5,11 +5,12 @@ from collections.abc import Collection
 
 import polars as pl
 
-from steepest.tables.cells.spelling import GAPS, evaluate
+from steepest.tables.cells.spelling import GAPS, evaluate, sample
 from steepest.tables.table import Column
 
 MOST_LEVELS = 10_000
 _FEW_LEVELS = 100
+_QUICK_TO_SEARCH = 200_000
 _TRUTHS = {"true": ("1", "yes"), "false": ("0", "no")}
 
 
@@ -85,9 +86,11 @@ def _not_gaps_among(others: Collection[str]) -> set[str]:
 def read_free(cells: pl.Series) -> pl.Series:
     """`expression` for a column without levels, applied only to the cells that it could change."""
     could_change = (
-        pl.first().is_in(GAPS) | pl.first().str.contains(r"^\s|\s$|[^\x01-\x7f]")
-    ).fill_null(False)
-    places = cells.to_frame().select(could_change.arg_true()).to_series()
+        (cells.str.len_bytes() <= max(map(len, GAPS))) | (cells < "!") | cells.str.ends_with(" ")
+    )
+    if len(cells) < _QUICK_TO_SEARCH or not "".join(sample(cells)).isascii():
+        could_change |= cells.str.contains(r"\s$|[^\x01-\x7f]")
+    places = could_change.arg_true()
     if places.is_empty():
         return cells
     changed = evaluate(cells.gather(places), lambda cell: expression(cell, Column("", "text")))

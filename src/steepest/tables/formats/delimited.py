@@ -2,143 +2,151 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from steepest.errors import InputError
-from steepest.tables.formats.dialect import NO_SEPARATOR, Bytes, find_dialect
-from steepest.tables.formats.layout import Layout, find_layout
+from steepest.tables.formats import quotes
+from steepest.tables.formats.dialect import Bytes, find_dialect
+from steepest.tables.formats.layout import Layout, Top, find_layout, find_top
 from steepest.tables.limits import check_shape
 from steepest.tables.table import Column, Source
 
-_QUOTE_CHECK_BYTES = 1 << 23
+_LARGE_BYTES = 1 << 22
+_HEAD_ROWS = 2000
+_HEAD_CELLS = 100_000
+_UNPARSED = (pl.exceptions.ComputeError, pl.exceptions.SchemaError)
+_PLAIN_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
+_PLAIN_FRACTION = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
-def read_delimited(path: Path, data: Bytes, notes: list[str], expect: Sequence[Column]) -> Source:
-    if not re.search(rb"\S", data):
-        raise InputError(f"{path.name} is empty.")
+def read_delimited(
+    path: Path, data: Bytes, notes: list[str], expect: Sequence[Column], verbatim: bool
+) -> Source:
     dialect = find_dialect(data, is_csv=".csv" in path.name.lower())
-    check_shape(path.name, 1, dialect.width)
-    grid, data = _parse(path, dialect.text, dialect.separator, dialect.width)
-    layout = find_layout(grid, expect)
-    raw = layout.cut(grid)
-    if dialect.is_padded:
-        raw = raw.select(pl.all().str.strip_chars_start(" ").replace("", None))
-    short_rows = _check_short_rows(path, data, dialect.separator, grid, layout)
-    notes = [note for note in (*notes, dialect.note, *layout.notes, *short_rows) if note]
-    return Source(raw, layout.rows + 1, tuple(notes), layout.has_header, dialect.favours_point)
+    text = _Text(path, dialect.text, dialect.separator, dialect.width)
+    text.check_size()
+    found = None
+    if quotes.are_orderly(text.data, text.separator):
+        if not verbatim and len(text.data) > _LARGE_BYTES:
+            with suppress(*_UNPARSED):  # A later cell is not what the first rows promised
+                found = text.with_numbers(expect)
+        with suppress(*_UNPARSED):  # A stray quote or a long row further down
+            found = found or text.as_strings(expect)
+    if not found:
+        text = text.in_order()
+        found = text.as_strings(expect, truncate_ragged_lines=True, extra_columns="ignore")
+
+    top, body = found
+    layout = find_layout(body, top, expect)
+    raw = layout.cut(body)
+    if dialect.is_padded and dialect.separator != "\t":
+        raw = raw.with_columns(pl.col(pl.String).str.strip_chars_start(" ").replace("", None))
+    notes = [*notes, dialect.note, *layout.notes, text.check_short_rows(top, body, layout)]
+    file_rows, has_header = layout.rows + top.height + 1, top.header is not None
+    return Source(raw, file_rows, tuple(filter(None, notes)), has_header, dialect.favours_point)
 
 
-def _parse(path: Path, data: Bytes, separator: str, width: int) -> tuple[pl.DataFrame, Bytes]:
-    """The grid of all records, and the text that it was read from."""
+@dataclass(frozen=True)
+class _Text:
+    path: Path
+    data: Bytes
+    separator: str
+    width: int
 
-    def parse(text: Bytes, *, truncate: bool = False) -> pl.DataFrame:
-        if width > 1000:  # Short lines are filled up, so a small file can ask for a huge grid
-            lines = pl.scan_lines(_for_polars(path, text), glob=False).select(pl.len())
-            check_shape(path.name, lines.collect().item(), width)
+    @property
+    def _source(self) -> Path | bytes:
+        return self.data if isinstance(self.data, bytes) else self.path.absolute()
+
+    def _parse(self, dtypes: Sequence[Any] = (), **options: Any) -> pl.DataFrame:
+        dtypes = dtypes or [pl.String] * self.width
         return pl.read_csv(
-            _for_polars(path, text),
+            self._source,
             has_header=False,
-            separator=separator,
-            schema={str(place): pl.String for place in range(width)},
+            separator=self.separator,
+            schema={str(place): dtype for place, dtype in enumerate(dtypes)},
             missing_columns="insert",
-            extra_columns="ignore" if truncate else "raise",
-            truncate_ragged_lines=truncate,
             glob=False,
+            **options,
         )
 
-    try:
-        if _has_orderly_quotes(data, separator):
-            return parse(data), data
-    except (pl.exceptions.ComputeError, pl.exceptions.SchemaError):
-        pass  # A stray quote or a long row further down: both are dealt with below
-    data = _requoted(path.name, data, separator)
-    records = _records(path, data)
-    mark = re.escape(separator)
-    beyond = records.str.splitn(separator, width + 1).struct[width].str.contains(rf"[^{mark}\s]")
-    if beyond.any():
-        row = beyond.arg_true()[0]
-        raise InputError(
-            f"{path.name}, row {row + 1}, has {records[row].count(separator) + 1} cells where the "
-            f"table has {width}. Put quotes around a cell that holds a {separator!r}."
-        )
-    return parse(data, truncate=True), data
+    def check_size(self) -> None:
+        """Short lines are filled up with gaps, so a small file can ask for a huge grid."""
+        if not re.search(rb"\S", self.data):
+            raise InputError(f"{self.path.name} is empty.")
+        most_cells = 50_000_000 + 10 * len(self.data)
+        check_shape(self.path.name, 1, self.width)
+        if self.width > 100 and self.width * len(self.data) > most_cells:
+            lines = pl.scan_lines(self._source, glob=False).select(pl.len()).collect().item()
+            check_shape(self.path.name, lines, self.width, most_cells)
+
+    def as_strings(self, expect: Sequence[Column], **options: Any) -> tuple[Top, pl.DataFrame]:
+        grid = self._parse(**options)
+        if not (top := find_top(grid, expect)):
+            raise InputError(f"{self.path.name} is empty.")
+        return top, grid.slice(top.height)
+
+    def with_numbers(self, expect: Sequence[Column]) -> tuple[Top, pl.DataFrame] | None:
+        """Parse plain numbers at once, which takes half the time of text and then a cast."""
+        start = self._parse(n_rows=max(100, min(_HEAD_ROWS, _HEAD_CELLS // self.width)))
+        if not (top := find_top(start, expect)):
+            return None
+        dtypes = [_plain_dtype(cells[top.height :][:200].drop_nulls().to_list()) for cells in start]
+        return top, self._parse(dtypes, skip_rows=top.height)
+
+    def in_order(self) -> "_Text":
+        """The text with its quotes in order, and with no cells beyond the table's width."""
+        try:
+            decoded = str(self.data, "utf-8")
+        except UnicodeDecodeError as error:
+            line = self.data[: error.start].count(b"\n") + 1
+            raise InputError(
+                f"{self.path.name}, line {line}, is not UTF-8 text. Give --encoding."
+            ) from None
+        text = replace(self, data=quotes.put_in_order(decoded, self.separator).encode())
+        records = text._records()
+        beyond = records.str.splitn(self.separator, self.width + 1).struct[self.width]
+        for row in beyond.str.strip_chars(f"{self.separator} \r").ne("").arg_true():
+            raise InputError(
+                f"{self.path.name}, row {row + 1}, has {records[row].count(self.separator) + 1} "
+                f"cells where the table has {self.width}. Put quotes around a cell that holds "
+                f"{self.separator!r}."
+            )
+        return text
+
+    def check_short_rows(self, top: Top, body: pl.DataFrame, layout: Layout) -> str:
+        """Some programs leave out the gaps that end a row. In just a row or two, it is a loss."""
+        width = max(layout.columns.values(), default=0) + 1
+        last = body.to_series(width - 1)
+        if layout.rows.is_empty() or not last[: layout.rows[-1] + 1].has_nulls():
+            return ""
+        rows = layout.rows.filter(last.is_null().gather(layout.rows)) + top.height
+        records = self._records(top.height + body.height).gather(rows) if len(rows) else rows
+        bare = records.cast(pl.String).str.replace_all('"[^"]*"', "")
+        counts = bare.str.count_matches(self.separator, literal=True) + 1
+        short = (counts < width).arg_true()
+        if 0 < len(short) <= 2:
+            raise InputError(
+                f"{self.path.name}, row {rows[short[0]] + 1}, has {counts[short[0]]} of the "
+                f"table's {width} cells. Add the missing ones, or remove the row."
+            )
+        return f"Read the missing ends of short rows ({len(short):,}) as gaps." * bool(len(short))
+
+    def _records(self, count: int | None = None) -> pl.Series:
+        """One line for each record: as it is if there are `count`, else without quoted text."""
+        if count and len(lines := pl.read_lines(self._source, glob=False).to_series()) == count:
+            return lines
+        return pl.read_lines(re.sub(rb'"[^"]*"', b"text", self.data)).to_series()
 
 
-def _for_polars(path: Path, data: Bytes) -> Path | bytes:
-    return data if isinstance(data, bytes) else path.absolute()
-
-
-def _has_orderly_quotes(data: Bytes, separator: str) -> bool:
-    """Whether the first megabytes follow RFC 4180. Later faults make Polars raise an error."""
-    if data.find(b'"', 0, _QUOTE_CHECK_BYTES) < 0:
-        return True
-    text = data[:_QUOTE_CHECK_BYTES].decode(errors="replace")
-    mark = f"\\x{ord(separator):02x}"
-    inside = rf'(?:[^"{mark}]|"")*|(?:[^"\n]|"")*' if separator == "\t" else '(?:[^"]|"")*'
-    cell = rf'(?:"(?:{inside})"\r?|[^"{mark}\n]*)'
-    last = cell if len(data) <= _QUOTE_CHECK_BYTES else rf'(?:{cell}|"(?:[^"]|"")*)'
-    return pl.Series([text]).str.contains(rf"\A(?:{cell}[{mark}\n])*{last}\z").item()
-
-
-def _requoted(name: str, data: Bytes, separator: str) -> bytes:
-    """Rewrite each cell that has a quote as RFC 4180 would. A stray quote is part of the text."""
-    try:
-        text = str(data, "utf-8")
-    except UnicodeDecodeError as error:
-        line = data[: error.start].count(b"\n") + 1
-        raise InputError(f"{name}, line {line}, is not UTF-8 text. Give --encoding.") from None
-    mark = re.escape(separator)
-    end = rf'" *(?=[{mark}\r\n]|\Z)'
-    # Between tabs, quotes are seldom meant as such, so they join no lines that have tabs.
-    proper = r'(?:[^"\t]++|"")*+|(?:[^"\n]++|"")*+' if separator == "\t" else r'(?:[^"]++|"")*+'
-    inner = (
-        "(?!)"
-        if separator in ("\t", NO_SEPARATOR)
-        else rf'(?:[^"\n]|"(?! *[{mark}\r\n])(?<!{mark}"))*+'
-    )
-    cell = (
-        rf'(?<![^{mark}\n])(?: *"({proper}){end}| *"({inner}){end}|([^{mark}\n"]*+"[^{mark}\r\n]*))'
-    )
-
-    def quoted(found: re.Match[str]) -> str:
-        if found[1] is not None:
-            return f'"{found[1]}"'
-        content = found[3] or found[2].replace('\\"', '"')
-        return '"' + content.replace('"', '""') + '"'
-
-    return (re.sub(cell, quoted, text) if '"' in text else text).encode()
-
-
-def _records(path: Path, data: Bytes, count: int | None = None) -> pl.Series:
-    """Each record's text. Quoted cells are removed, unless there are `count` lines as it is."""
-    lines = pl.read_lines(_for_polars(path, data), glob=False).to_series()
-    if len(lines) == count:
-        return lines
-    return pl.read_lines(re.sub(rb'"[^"]*"', b"q", data)).to_series()
-
-
-def _check_short_rows(
-    path: Path, data: Bytes, separator: str, grid: pl.DataFrame, layout: Layout
-) -> list[str]:
-    """Some programs leave out the gaps that end a row. In just a row or two, a cell was lost."""
-    if layout.rows.is_empty():
-        return []
-    width = max(layout.columns.values()) + 1
-    last = grid.to_series(width - 1)
-    if last.slice(layout.rows[0], layout.rows[-1] - layout.rows[0] + 1).null_count() == 0:
-        return []
-    rows = layout.rows.filter(last.is_null().gather(layout.rows))
-    records = _records(path, data, grid.height).gather(rows)
-    records = records.str.replace_all('"[^"]*"', "")
-    counts = records.str.count_matches(separator, literal=True) + 1
-    short = (counts < width).arg_true()
-    if len(short) > 2:
-        return [f"Read the missing ends of short rows ({len(short):,}) as gaps."]
-    if len(short):
-        raise InputError(
-            f"{path.name}, row {rows[short[0]] + 1}, has {counts[short[0]]} cells where the table "
-            f"has {width}. Add the missing ones, or remove the row."
-        )
-    return []
+def _plain_dtype(cells: list[str]) -> Any:
+    """Text is kept where it could matter: codes have one length, and 1.200 may be a thousand."""
+    if all(map(_PLAIN_WHOLE.fullmatch, cells)):
+        lengths = set(map(len, cells))
+        return pl.Int64 if len(lengths) > 1 or lengths == {1} else pl.String
+    shows_a_point = any(re.search(r"^-?0\.|\.(\d\d?|\d{4,})(e|$)", cell) for cell in cells)
+    return pl.Float64 if shows_a_point and all(map(_PLAIN_FRACTION.fullmatch, cells)) else pl.String

@@ -7,10 +7,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import chardet
 import polars as pl
 
 from steepest.errors import InputError, suggest
+from steepest.tables.formats.decoding import as_utf8, detect_encoding
 from steepest.tables.formats.delimited import read_delimited
 from steepest.tables.formats.dialect import Bytes
 from steepest.tables.formats.json_lines import read_json_lines
@@ -21,18 +21,14 @@ from steepest.tables.names import distinct_names
 from steepest.tables.table import Column, ReadOptions, Source
 
 _BLOCK = 1 << 16
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp874", "cp932", "gb18030", "cp949", "big5", *(f"cp{page}" for page in range(1250, 1257))),
-)
 _JSON_START = re.compile(rb'\s*((//|```).*\s+)*(\[\s*)?\{\s*["}]')
 
 
-def read_file(path: Path, options: ReadOptions, expect: Sequence[Column]) -> Source:
+def read_file(path: Path, options: ReadOptions, expect: Sequence[Column], verbatim: bool) -> Source:
     if path.is_dir():
         raise InputError(f"{path} is a folder, not a table.")
     try:
-        return _read(path, options, expect)
+        return _read(path, options, expect, verbatim)
     except FileNotFoundError:
         beside = [entry.name for entry in path.parent.glob("*")]
         raise InputError(f"There is no file {path}.{suggest(path.name, beside)}") from None
@@ -44,7 +40,7 @@ def read_file(path: Path, options: ReadOptions, expect: Sequence[Column]) -> Sou
         raise InputError(f"Cannot read {path}: {reason or 'it is damaged'}.") from error
 
 
-def _read(path: Path, options: ReadOptions, expect: Sequence[Column]) -> Source:
+def _read(path: Path, options: ReadOptions, expect: Sequence[Column], verbatim: bool) -> Source:
     name = path.name
     with path.open("rb") as file:
         can_map = path.is_file() and path.stat().st_size > _BLOCK
@@ -64,10 +60,11 @@ def _read(path: Path, options: ReadOptions, expect: Sequence[Column]) -> Source:
     if path.suffix.lower() in (".parquet", ".xlsx") and len(data):
         raise InputError(f"{name} is damaged, or is not a {path.suffix} file.")
 
-    data, notes = _as_utf8(name, data, options.encoding)
+    with io.BytesIO(data) if isinstance(data, bytes) else path.open("rb") as file:
+        data, notes = as_utf8(name, data, options.encoding or detect_encoding(name, file))
     if _JSON_START.match(data[:_BLOCK]) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         return read_json_lines(name, data[:], notes)
-    return read_delimited(path, data, notes, expect)
+    return read_delimited(path, data, notes, expect, verbatim)
 
 
 def _unpacked(name: str, packed: Bytes) -> bytes:
@@ -85,26 +82,3 @@ def _read_parquet(name: str, source: bytes | Path) -> Source:
     raw = rows.collect()
     raw.columns = distinct_names(raw.columns)
     return Source.of(raw)
-
-
-def _as_utf8(name: str, data: Bytes, encoding: str | None) -> tuple[Bytes, list[str]]:
-    encoding = (
-        encoding or chardet.detect(_telling_part(data), include_encodings=_ENCODINGS)["encoding"]
-    )
-    if encoding is None:
-        raise InputError(f"{name} is not text, nor a table in a format that Steepest reads.")
-    if encoding in ("ascii", "utf-8") and data[:3] != b"\xef\xbb\xbf":
-        return data, []
-    try:
-        return str(data, encoding).lstrip("\ufeff").encode(), [f"Read the text as {encoding}."]
-    except LookupError:
-        raise InputError(f"{encoding!r} is not a known text encoding.") from None
-    except UnicodeError as error:
-        raise InputError(f"{name} is not {encoding} text ({error}). Give --encoding.") from None
-
-
-def _telling_part(data: Bytes) -> bytes:
-    """The lines from the first byte that is not ASCII: chardet looks at 200 kB only."""
-    starts = range(0, len(data), _BLOCK)
-    start = next((at for at in starts if not data[at : at + _BLOCK].isascii()), 0)
-    return data[start : start + 4 * _BLOCK]

@@ -46,7 +46,8 @@ class Head:
         fits, misfits = self._fit(row)
         over_text = [cell for cell, sort in zip(row, self.types, strict=True) if sort == "string"]
         words = sum(not re.fullmatch(r"-?|[(\[].*[)\]]", cell) for cell in over_text)
-        return not fits and misfits > (max(1, words) if words else 0)
+        are_dashes = row.count("-") > 1 and set(row) <= {"", "-"}
+        return are_dashes or (not fits and misfits > (max(1, words) if words else 0))
 
     def _row_naming(self, expect: Sequence[Column]) -> int | None:
         if not expect:

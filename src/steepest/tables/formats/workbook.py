@@ -6,13 +6,14 @@ import re
 import zipfile
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 
 import fastexcel
 import polars as pl
 
 from steepest.errors import InputError
 from steepest.tables.cells.numbers import narrowed
-from steepest.tables.formats.layout import find_layout
+from steepest.tables.formats.layout import find_layout, find_top
 from steepest.tables.limits import MOST_SHEET_CELLS, check_shape, check_unpacked
 from steepest.tables.names import listed, match_names, require_name
 from steepest.tables.table import Column, Source
@@ -30,17 +31,7 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expect: Sequence[Co
             sheet = dict(enumerate(book.sheet_names, 1)).get(int(sheet), sheet)
         sheet = require_name(str(sheet), book.sheet_names, name, "sheet")
 
-    def load(
-        title: str, dtypes: fastexcel.DType | None, skip: int = 0, rows: int | None = None
-    ) -> fastexcel.ExcelSheet:
-        return book.load_sheet(
-            title,
-            header_row=None,
-            skip_rows=skip,
-            n_rows=rows,
-            dtypes=dtypes,
-            schema_sample_rows=None,
-        )
+    load = partial(book.load_sheet, header_row=None, skip_rows=0, schema_sample_rows=None)
 
     def merit(candidate: tuple[fastexcel.ExcelSheet, pl.DataFrame]) -> tuple[int, ...]:
         loaded, grid = candidate
@@ -48,24 +39,30 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expect: Sequence[Co
         known = match_names((column.name for column in expect), top)
         return loaded.visible == "visible", len(known), sum(cells.count() for cells in grid)
 
-    sheets = (load(title, "string") for title in ([sheet] if sheet else book.sheet_names))
+    sheets = (load(title, dtypes="string") for title in ([sheet] if sheet else book.sheet_names))
     chosen, grid = max(((each, each.to_polars()) for each in sheets), key=merit)
-    layout = find_layout(grid, expect)
+    if not (top := find_top(grid, expect)):
+        raise InputError(f"{name}: the sheet {chosen.name!r} is empty.")
+    body = grid.slice(top.height)
+    layout = find_layout(body, top, expect)
     notes = list(layout.notes)
     if others := [title for title in book.sheet_names if title != chosen.name]:
         notes.insert(0, f"Read the sheet {chosen.name!r}, not {listed(others)} (see --sheet).")
-    raw = layout.cut(grid)
+    raw = layout.cut(body)
     if raw.is_empty():
-        return Source(raw, layout.rows)
+        return Source.of(raw)
 
     # The layout was found in text. Now the rows of data alone give each column its own type.
-    first, last = layout.rows[0], layout.rows[-1]
-    typed = layout.cut(load(chosen.name, None, first, last - first + 1).to_polars(), first)
+    def cells_as(dtype: fastexcel.DType | None) -> pl.DataFrame:
+        rows = {"skip_rows": top.height, "n_rows": layout.rows[-1] + 1}
+        return layout.cut(load(chosen.name, dtypes=dtype, **rows).to_polars())
+
+    typed = cells_as(None)
     if any(c.dtype == pl.String and c.str.contains(r"^-?(0|\d+\.\d+)$").any() for c in typed):
-        exact = layout.cut(load(chosen.name, "float").to_polars())
-        typed = pl.DataFrame([_unrounded(*pair) for pair in zip(typed, exact, strict=True)])
+        typed = pl.DataFrame(list(map(_unrounded, typed, cells_as("float"))))
     raw = pl.DataFrame([_as_shown(*pair) for pair in zip(typed, raw, strict=True)])
-    return Source(raw, layout.rows + 1, tuple(notes), layout.has_header, favours_point=True)
+    file_rows = layout.rows + top.height + 1
+    return Source(raw, file_rows, tuple(notes), top.header is not None, favours_point=True)
 
 
 def _unrounded(cells: pl.Series, exact: pl.Series) -> pl.Series:

@@ -1,0 +1,49 @@
+"""Quotes as people type them: `5" nail`, `"Hello" she said`, or one that is never closed."""
+
+import re
+
+import polars as pl
+
+from steepest.tables.formats.dialect import NO_SEPARATOR, Bytes
+
+_CHECKED_BYTES = 1 << 23
+
+
+def are_orderly(text: Bytes, separator: str) -> bool:
+    """Whether the first megabytes follow RFC 4180. Below, Polars raises if rows are at risk."""
+    if text.find(b'"', 0, _CHECKED_BYTES) < 0:
+        return True
+    mark = f"\\x{ord(separator):02x}"
+    cell = rf'(?:"(?:{_inside(separator)})"\r?|[^"{mark}\n]*)'
+    last = cell if len(text) <= _CHECKED_BYTES else rf'(?:{cell}|"(?:[^"]|"")*)'
+    start = pl.Series([text[:_CHECKED_BYTES].decode(errors="replace")])
+    return start.str.contains(rf"\A(?:{cell}[{mark}\n])*{last}\z").item()
+
+
+def put_in_order(text: str, separator: str) -> str:
+    """Rewrite each cell that has a quote as RFC 4180 would. A stray quote is part of the text."""
+    if '"' not in text:
+        return text
+    mark = re.escape(separator)
+    end = rf'" *+(?=[{mark}\r\n]|\Z)'
+    proper = _inside(separator, repeat="*+")
+    # Quotes around a cell, with undoubled ones inside it: "a "b", c" or "a \"b\", c"
+    careless = rf'(?:\\"|[^"\n]|(?<!{mark})"(?! *[{mark}\r\n]|\Z))*+'
+    if separator in ("\t", NO_SEPARATOR):
+        careless = "(?!)"
+    bare = rf'[^{mark}\n"]*+"[^{mark}\r\n]*'
+
+    def rewritten(cell: re.Match[str]) -> str:
+        if cell[1] is not None:
+            return f'"{cell[1]}"'
+        content = cell[3] or cell[2].replace('\\"', '"')
+        return '"' + content.replace('"', '""') + '"'
+
+    cells = rf'(?<![^{mark}\n])(?: *+"({proper}){end}| *+"({careless}){end}|({bare}))'
+    return re.sub(cells, rewritten, text)
+
+
+def _inside(separator: str, repeat: str = "*") -> str:
+    """What quotes may enclose. Tabbed text is seldom quoted, so they join no lines with tabs."""
+    excluded = [r"\t", r"\n"] if separator == "\t" else [""]
+    return "|".join(f'(?:[^"{letter}]|""){repeat}' for letter in excluded)
