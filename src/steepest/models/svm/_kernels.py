@@ -1,0 +1,99 @@
+"""The inner loops of the dual solvers. See `dual.Dual` for the problem that they solve."""
+
+import numpy as np
+
+from steepest.core.arrays import Array
+from steepest.core.engine.compiled import kernel
+
+# The compiler vectorises the maximum of integers but not an argmax. So a number's last bits are
+# replaced by its position, which limits a working set's size.
+LARGEST_WORKING_SET = 2048
+_POSITION = LARGEST_WORKING_SET - 1
+_MAGNITUDE = 2**63 - 1
+_LEAST_CURVATURE = 1e-100
+
+
+@kernel
+def _key(value: float, position: int) -> int:
+    bits = np.float64(value).view(np.int64)
+    return ((bits ^ ((bits >> 63) & _MAGNITUDE)) & ~_POSITION) | position  # type: ignore[return-value]
+
+
+@kernel
+def _offsets(beta: float, low: float, high: float, epsilon: float) -> tuple[float, float]:
+    up = -np.inf if beta >= high else (-epsilon if beta >= 0 else epsilon)
+    down = np.inf if beta <= low else (epsilon if beta <= 0 else -epsilon)
+    return up, down
+
+
+@kernel
+def slopes(
+    residual: Array, beta: Array, low: Array, high: Array, epsilon: float, up: Array, down: Array
+) -> None:
+    for i in range(len(beta)):
+        above, below = _offsets(beta[i], low[i], high[i], epsilon)
+        up[i], down[i] = residual[i] + above, residual[i] + below
+
+
+@kernel
+def optimise_pairs(
+    gram: Array,
+    residual: Array,
+    beta: Array,
+    low: Array,
+    high: Array,
+    epsilon: float,
+    goal: float,
+    most_steps: int,
+) -> int:
+    """Sequential minimal optimisation, until no pair's slopes differ by more than `goal`.
+
+    Each step takes the steepest variable, and the partner that gains most with it (Fan, Chen and
+    Lin, 2005). Returns the number of steps.
+    """
+    count = len(beta)
+    up, down, diagonal = np.empty(count), np.empty(count), np.empty(count)
+    for k in range(count):
+        up[k], down[k] = _offsets(beta[k], low[k], high[k], epsilon)
+        diagonal[k] = gram[k, k]
+    i = j = np.uint64(0)
+    step = 0.0
+    for steps in range(most_steps + 1):
+        best = -_MAGNITUDE
+        for k in range(count):
+            residual[k] -= step * (np.float64(gram[i, k]) - np.float64(gram[j, k]))
+            best = max(best, _key(residual[k] + up[k], k))
+        i = np.uint64(best & _POSITION)
+        top, own = residual[i] + up[i], diagonal[i]
+        best = widest = 0
+        for k in range(count):
+            gap = top - (residual[k] + down[k])
+            gap = gap if gap > 0 else 0.0
+            curvature = own + diagonal[k] - 2.0 * gram[i, k]
+            curvature = curvature if curvature > _LEAST_CURVATURE else _LEAST_CURVATURE
+            best = max(best, (np.float64(gap * gap / curvature).view(np.int64) & ~_POSITION) | k)
+            widest = max(widest, np.float64(gap).view(np.int64))
+        j = np.uint64(best & _POSITION)
+        gap = top - (residual[j] + down[j])
+        if steps == most_steps or not gap > 0 or np.int64(widest).view(np.float64) <= goal:
+            break
+        # The cost has a corner at zero, so a step ends there as it does at a bound
+        ceiling = 0.0 if beta[i] < 0 else high[i]
+        floor = 0.0 if beta[j] > 0 else low[j]
+        curvature = max(own + diagonal[j] - 2.0 * gram[i, j], _LEAST_CURVATURE)
+        step = min(gap / curvature, ceiling - beta[i], beta[j] - floor)
+        reach = step * (1 + 1e-12)
+        beta[i] = ceiling if reach >= ceiling - beta[i] else beta[i] + step
+        beta[j] = floor if reach >= beta[j] - floor else beta[j] - step
+        up[i], down[i] = _offsets(beta[i], low[i], high[i], epsilon)
+        up[j], down[j] = _offsets(beta[j], low[j], high[j], epsilon)
+    return steps
+
+
+@kernel
+def add_rows(matrix: Array, rows: Array, coef: Array, start: int, out: Array) -> None:
+    """`out += coef @ matrix[rows, start : start + len(out)]`, in float64 and without a copy."""
+    for i in range(len(rows)):
+        row, factor = matrix[rows[i], start:], coef[i]
+        for k in range(len(out)):
+            out[k] += factor * row[k]

@@ -1,0 +1,308 @@
+"""Kernel values between rows and packed panels of points, a tile of vector registers at a time.
+
+A panel holds a few dozen points, transposed. Each tile is multiplied, put through the kernel
+function and summed while it is in the first cache, so the kernel matrix is never written out.
+Arrays are flat, and float32 or float64 throughout.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from steepest.core.arrays import Array
+from steepest.core.engine._dense_kernels import LANES
+from steepest.core.engine.compiled import kernel
+
+# Functions of a product p: p itself, (p + offset) ** degree, 2 ** (p - both half norms), and
+# the last again from differences, which cannot cancel
+PRODUCT, POWER, GAUSSIAN, GAUSSIAN_BY_DIFFERENCES = range(4)
+
+_HEIGHT = LANES
+_VECTORS = 3
+PANEL_BYTES = _VECTORS * LANES * 8
+
+
+@kernel
+def pack(points: Array, depth: int, index: Array, panels: Array) -> None:
+    width = PANEL_BYTES // panels.itemsize
+    for i in range(len(index)):
+        source = np.uint64(index[i] * depth)
+        target = np.uint64(i // width * width * depth + i % width)
+        for j in range(np.uint64(depth)):
+            panels[target + j * np.uint64(width)] = points[source + j]
+
+
+@kernel
+def dense_tiles(
+    points: Array,
+    norms: Array,
+    rows: Array,
+    panels: Array,
+    panel_norms: Array,
+    function: tuple[int, int, float],
+    coef: Array,
+    out: Array,
+    places: Array,
+) -> None:
+    """Put `K[i] @ coef` in `out[places[i]]`; or, with no `coef`, write `K[i]` from there on."""
+    width, depth = PANEL_BYTES // panels.itemsize, len(points) // len(norms)
+    tile, starts = np.empty(_HEIGHT * width, panels.dtype), np.empty(_HEIGHT, np.int64)
+    totals = np.zeros(len(rows))
+    for column in range(0, len(panel_norms), width):
+        for first in range(0, len(rows), _HEIGHT):
+            for r in range(_HEIGHT):
+                starts[r] = rows[min(first + r, len(rows) - 1)] * depth
+            if function[0] == GAUSSIAN_BY_DIFFERENCES:
+                _differences(tile, points, starts, panels, column * depth, depth)
+            else:
+                _products(tile, points, starts, panels, column * depth, depth)
+            for i in range(first, min(first + _HEIGHT, len(rows))):
+                at, norm = (i - first) * width, norms[rows[i]]
+                totals[i] += _finish(
+                    tile, at, function, norm, panel_norms, column, coef, out, places[i]
+                )
+    if len(coef):
+        for i in range(len(rows)):
+            out[places[i]] = totals[i]
+
+
+@kernel
+def sparse_tiles(
+    points: tuple[Array, Array, Array],
+    norms: Array,
+    rows: Array,
+    others: tuple[Array, Array, Array],
+    columns: Array,
+    depth: int,
+    panel_norms: Array,
+    function: tuple[int, int, float],
+    coef: Array,
+    out: Array,
+    places: Array,
+) -> None:
+    """As `dense_tiles`. Each panel is made from `others[columns]`, and has only their features."""
+    data, features, bounds = points
+    other_data, other_features, other_bounds = others
+    width, longest = PANEL_BYTES // data.itemsize, 0
+    for j in columns:
+        longest = max(longest, other_bounds[j + 1] - other_bounds[j])
+    height = min(depth, longest * width) + 1  # Line 0 stays zero, for the absent features
+    memory = np.zeros((height + 1) * width, data.dtype)
+    panel = memory[-(np.int64(memory.ctypes.data) // data.itemsize) % (width // _VECTORS) :]
+    line_of, feature_of = np.zeros(depth, np.int32), np.empty(height, np.int64)
+    tile, totals = np.empty(width, data.dtype), np.zeros(len(rows))
+    for column in range(0, len(columns), width):
+        lines = 1
+        for j in range(column, min(column + width, len(columns))):
+            for k in range(other_bounds[columns[j]], other_bounds[columns[j] + 1]):
+                feature = other_features[k]
+                if line_of[feature] == 0:
+                    line_of[feature], feature_of[lines] = lines, feature
+                    lines += 1
+                panel[line_of[feature] * width + j - column] = other_data[k]
+        for i in range(len(rows)):
+            row = rows[i]
+            _sparse_products(tile, data, features, bounds[row], bounds[row + 1], line_of, panel)
+            totals[i] += _finish(
+                tile, 0, function, norms[row], panel_norms, column, coef, out, places[i]
+            )
+        for line in range(1, lines):
+            line_of[feature_of[line]] = 0
+        for k in range(lines * width):
+            panel[k] = 0
+    if len(coef):
+        for i in range(len(rows)):
+            out[places[i]] = totals[i]
+
+
+class _Vectors:
+    """Writes vector instructions. The compiler would neither keep a tile in registers nor inline
+    a vector exponential by itself."""
+
+    def __init__(self, context: Any, builder: Any, dtype: Any) -> None:
+        self.builder, self.bits = builder, dtype.bitwidth
+        self.lanes = LANES * 64 // self.bits
+        self.type = ir.VectorType(context.get_value_type(dtype), self.lanes)
+        # Numba adds its own flags, which allow reordering, only to instructions that have none
+        self.add, self.subtract, self.multiply = (
+            functools.partial(operation, flags=["contract"])
+            for operation in (builder.fadd, builder.fsub, builder.fmul)
+        )
+
+    def constant(self, value: float) -> Any:
+        return self.type([float(value)] * self.lanes)
+
+    def variables(self, values: list[Any] | None = None) -> list[Any]:
+        values = values or [self.constant(0)] * _VECTORS
+        return [cgutils.alloca_once_value(self.builder, value) for value in values]
+
+    def item(self, array: Any, at: Any) -> Any:
+        return self.builder.load(self.builder.gep(array.data, [at]))
+
+    def spread(self, scalar: Any) -> Any:
+        word = ir.IntType(32)
+        vector = self.builder.insert_element(self.type(None), scalar, word(0))
+        return self.builder.shuffle_vector(vector, vector, ir.VectorType(word, self.lanes)(None))
+
+    def load(self, array: Any, at: Any) -> list[Any]:
+        return [self.builder.load(address, align=4) for address in self._line(array, at)]
+
+    def store(self, variables: list[Any], array: Any, at: Any) -> None:
+        for variable, address in zip(variables, self._line(array, at), strict=True):
+            self.builder.store(self.builder.load(variable), address, align=4)
+
+    def update(self, variables: list[Any], change: Callable[..., Any], *others: list[Any]) -> None:
+        for variable, *rest in zip(variables, *others, strict=True):
+            self.builder.store(change(self.builder.load(variable), *rest), variable)
+
+    def add_product(self, total: Any, left: Any, right: Any) -> Any:
+        return self.add(total, self.multiply(left, right))
+
+    def subtract_square(self, total: Any, left: Any, right: Any) -> Any:
+        difference = self.subtract(left, right)
+        return self.subtract(total, self.multiply(difference, difference))
+
+    def exp2(self, x: Any) -> Any:
+        """2 ** min(x, 0): the whole part goes into the exponent's bits, the rest into a series."""
+        builder = self.builder
+        mantissa, terms, lowest = (23, 7, -60) if self.bits == 32 else (52, 13, -500)
+        for test, limit in ((">", self.constant(lowest)), ("<", self.constant(0))):
+            x = builder.select(builder.fcmp_ordered(test, x, limit, flags=["contract"]), x, limit)
+        rounder = self.constant(1.5 * 2**mantissa)
+        whole = self.add(x, rounder)
+        fraction = self.subtract(x, self.subtract(whole, rounder))
+        *lower, series = (self.constant(math.log(2) ** k / math.factorial(k)) for k in range(terms))
+        for term in reversed(lower):
+            series = self.add_product(term, series, fraction)
+        integers = ir.VectorType(ir.IntType(self.bits), self.lanes)
+        exponent = builder.shl(builder.bitcast(whole, integers), integers([mantissa] * self.lanes))
+        return builder.bitcast(builder.add(builder.bitcast(series, integers), exponent), self.type)
+
+    def total(self, vector: Any) -> Any:
+        word, count = ir.IntType(32), self.lanes
+        while count := count // 2:
+            halves = (
+                self.builder.shuffle_vector(
+                    vector, vector, ir.VectorType(word, count)(list(range(start, start + count)))
+                )
+                for start in (0, count)
+            )
+            vector = self.add(*halves)
+        return self.builder.extract_element(vector, word(0))
+
+    def _line(self, array: Any, at: Any) -> list[Any]:
+        first = self.builder.bitcast(self.builder.gep(array.data, [at]), self.type.as_pointer())
+        return [self.builder.gep(first, [at.type(k)]) for k in range(_VECTORS)]
+
+
+def _generator(write: Callable[..., Any]) -> Callable[..., Any]:
+    """Call `write` with `_Vectors` of the first argument's dtype, and with arrays unpacked."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        unpacked = [
+            context.make_array(kind)(context, builder, value)
+            if isinstance(kind, types.Array)
+            else value
+            for kind, value in zip(signature.args, arguments, strict=True)
+        ]
+        return write(_Vectors(context, builder, signature.args[0].dtype), *unpacked)
+
+    return generate
+
+
+def _tile_filler(step: Callable[..., Any]) -> Any:
+    """Make a function that totals `step` over the features, for rows at `starts` and one panel."""
+
+    def write(
+        v: Any, tile: Any, points: Any, starts: Any, panels: Any, at: Any, depth: Any
+    ) -> None:
+        builder, width = v.builder, _VECTORS * v.lanes
+        totals = [v.variables() for _ in range(_HEIGHT)]
+        firsts = [v.item(starts, at.type(r)) for r in range(_HEIGHT)]
+        with cgutils.for_range(builder, depth) as feature:
+            line = v.load(panels, builder.add(at, builder.mul(feature.index, at.type(width))))
+            for first, row in zip(firsts, totals, strict=True):
+                value = v.spread(v.item(points, builder.add(first, feature.index)))
+                v.update(row, functools.partial(step, v), [value] * _VECTORS, line)
+        for r, row in enumerate(totals):
+            v.store(row, tile, at.type(r * width))
+
+    @intrinsic
+    def fill(_: Any, tile: Any, points: Any, starts: Any, panels: Any, at: Any, depth: Any) -> Any:
+        return types.void(tile, points, starts, panels, types.intp, types.intp), _generator(write)
+
+    return fill
+
+
+_products = _tile_filler(_Vectors.add_product)
+_differences = _tile_filler(_Vectors.subtract_square)
+
+
+@intrinsic
+def _sparse_products(
+    _: Any, tile: Any, data: Any, features: Any, start: Any, stop: Any, line_of: Any, panel: Any
+) -> Any:
+    def write(
+        v: Any, tile: Any, data: Any, features: Any, start: Any, stop: Any, line_of: Any, panel: Any
+    ) -> None:
+        builder, totals, size = v.builder, v.variables(), start.type
+        with cgutils.for_range(builder, stop, start=start) as cell:
+            line = builder.zext(v.item(line_of, v.item(features, cell.index)), size)
+            values = v.load(panel, builder.mul(line, size(_VECTORS * v.lanes)))
+            v.update(totals, v.add_product, [v.spread(v.item(data, cell.index))] * _VECTORS, values)
+        v.store(totals, tile, size(0))
+
+    whole = types.intp
+    return types.void(tile, data, features, whole, whole, line_of, panel), _generator(write)
+
+
+@intrinsic
+def _finish(
+    _: Any,
+    tile: Any,
+    at: Any,
+    function: Any,
+    norm: Any,
+    norms: Any,
+    column: Any,
+    coef: Any,
+    out: Any,
+    place: Any,
+) -> Any:
+    """Apply the function to a tile's line. Return its product with `coef`, or write it out."""
+
+    def write(v: Any, tile: Any, at: Any, function: Any, norm: Any, *rest: Any) -> Any:
+        builder, (norms, column, coef, out, place) = v.builder, rest
+        kind, degree, offset = cgutils.unpack_tuple(builder, function)
+        values = v.variables(v.load(tile, at))
+        with builder.if_then(builder.icmp_signed("==", kind, kind.type(GAUSSIAN))):
+            v.update(values, v.subtract, [v.add(n, v.spread(norm)) for n in v.load(norms, column)])
+        with builder.if_then(builder.icmp_signed(">", kind, kind.type(GAUSSIAN))):
+            v.update(values, v.multiply, [v.constant(0.5)] * _VECTORS)
+        with builder.if_then(builder.icmp_signed(">=", kind, kind.type(GAUSSIAN))):
+            v.update(values, v.exp2)
+        with builder.if_then(builder.icmp_signed("==", kind, kind.type(POWER))):
+            shift = v.spread(builder.fptrunc(offset, v.type.element))
+            bases = [v.add(builder.load(value), shift) for value in values]
+            v.update(values, lambda _: v.constant(1))
+            with cgutils.for_range(builder, degree):
+                v.update(values, v.multiply, bases)
+        result = cgutils.alloca_once_value(builder, v.type.element(0))
+        with builder.if_else(cgutils.is_null(builder, coef.nitems)) as (writing, summing):
+            with writing:
+                v.store(values, out, builder.add(place, column))
+            with summing:
+                terms = map(v.multiply, map(builder.load, values), v.load(coef, column))
+                builder.store(v.total(functools.reduce(v.add, terms)), result)
+        return builder.load(result)
+
+    whole = types.intp
+    signature = tile.dtype(tile, whole, function, norm, norms, whole, coef, out, whole)
+    return signature, _generator(write)

@@ -1,0 +1,125 @@
+"""Dual coordinate descent (Hsieh et al., 2008) for linear machines with many columns.
+
+One variable cannot move alone under `sum(beta) == 0`, so that constraint has a multiplier, the
+intercept, and a penalty. Columns far larger than the rest would make the descent crawl. They are
+handled alike: shrunk within a sweep, and made up for after it, by the proximal point method.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from steepest.core.arrays import Array
+from steepest.core.engine.memory import MemoryRows
+from steepest.core.engine.sparse import parts_of
+from steepest.core.solvers.result import Stop
+from steepest.core.statistics.moments import column_moments
+from steepest.models.svm import _coordinate_kernels as kernels
+from steepest.models.svm.dual import Dual, Limits, Solution
+from steepest.models.svm.similarity import centred_sparse
+
+_MOST_SWEEPS = 20_000
+_LARGEST_SHARE = 0.01
+_STIFF = 0.01
+_DROP = 0.1
+_PATIENCE = 1.0
+
+
+class Coordinates:
+    """Rows made ready for the descent, once for any number of problems."""
+
+    def __init__(self, X: Any, fit_intercept: bool) -> None:
+        X = X if isinstance(X, np.ndarray) or X.dtype == np.float64 else X.astype(np.float64)
+        X = scipy.sparse.csr_array(X, dtype=np.float64)
+        moments = column_moments(MemoryRows(X))
+        mean, size = moments.mean, moments.variance
+        if not fit_intercept:
+            mean, size = np.zeros_like(mean), size + mean**2
+        self._centre = mean
+        if (far := mean**2 > 100 * size).any():
+            X, mean = centred_sparse(X, mean * far), mean * ~far
+        ceiling = _ceiling(size)
+        self._heavy = np.flatnonzero(size > ceiling)
+        self._scale = np.ones(len(size))
+        self._scale[self._heavy] = np.sqrt(ceiling / size[self._heavy])
+        data, *places = parts_of(X)
+        self._rows = (data * self._scale[X.indices], *places)
+        self._mean = mean * self._scale
+        self._stiffness = _STIFF * np.minimum(size, ceiling).sum() or 1.0 if fit_intercept else 0.0
+        self._table = np.zeros((X.shape[0], 8))
+        kernels.describe_rows(*self._rows, self._mean, self._table)
+
+    def solve(
+        self, dual: Dual, limits: Limits, random: np.random.Generator, *, squared: bool = False
+    ) -> Solution:
+        """`tol` bounds the duality gap, relative to the cost. `squared` squares the hinge."""
+        mean, heavy, stiffness = self._mean, self._heavy, self._stiffness
+        table, constants = self._table_for(dual, squared), (dual.epsilon, mean @ mean, stiffness)
+        beta, count = table[:, kernels.BETA], len(table)
+        coef, sums, anchor = np.zeros(len(mean)), np.zeros(3), np.zeros(len(heavy))
+        lost, heavy_mean = 1 - self._scale[heavy] ** 2, mean[heavy]
+        order, patience, aim, visited = np.arange(count), math.inf, math.inf, 0
+        most = count * (limits.max_iter or _MOST_SWEEPS)
+        stop = Stop.MAX_ITER if limits.max_iter else Stop.STALLED
+        while visited < most:
+            everyone = len(order) == count
+            visited += len(order) + 100
+            random.shuffle(order)
+            kept, worst, gap = kernels.sweep(
+                *self._rows, table, order, coef, sums, constants, patience
+            )
+            order, patience = order[:kept], _PATIENCE * worst
+            sums[2] += stiffness * sums[0]
+            weights = coef[heavy] - sums[0] * heavy_mean
+            push, anchor = lost * (weights - anchor), weights
+            coef[heavy] += push
+            sums[1] += push @ heavy_mean
+            if limits.watch():
+                stop = Stop.CALLBACK
+                break
+            if everyone:
+                point = (coef - sums[0] * mean) * self._scale
+                cost = dual.target @ beta - dual.epsilon * np.abs(beta).sum() - point @ point / 2
+                cost -= table[:, kernels.SOFTNESS] @ beta**2 / 2
+                goal = limits.tol * max(cost, 0)
+                if gap <= goal and self._slack(push, sums) <= goal:
+                    stop = Stop.CONVERGED
+                    break
+                aim = max(_DROP * gap, goal / 2)
+            elif gap <= aim:
+                order = np.arange(count)
+        point = (coef - sums[0] * mean) * self._scale
+        intercept = float(sums[2] - self._centre @ point)
+        return Solution(beta.copy(), intercept, -(-visited // count), stop, point)
+
+    def _slack(self, push: Array, sums: Array) -> float:
+        """What the intercept and the heavy columns, which lag behind `beta`, add to the gap."""
+        lag = push / self._scale[self._heavy]
+        return abs(sums[0] * sums[2]) + min(lag @ lag / 2, math.inf)
+
+    def _table_for(self, dual: Dual, squared: bool) -> Array:
+        table = self._table.copy()
+        low, high = dual.low, dual.high
+        if squared:
+            table[:, kernels.SOFTNESS] = 0.5 / (high - low)
+            low, high = np.where(low, -np.inf, 0), np.where(high, np.inf, 0)
+        table[:, kernels.TARGET], table[:, kernels.LOW], table[:, kernels.HIGH] = (
+            dual.target,
+            low,
+            high,
+        )
+        curvature = table[:, kernels.CURVATURE]
+        curvature += self._mean @ self._mean + self._stiffness + table[:, kernels.SOFTNESS]
+        np.maximum(curvature, 1e-300, out=curvature)
+        return table
+
+
+def _ceiling(size: Array) -> float:
+    """The variance above which a column is heavy: a small share of the total, once all are cut."""
+    ceiling = math.inf
+    share = max(_LARGEST_SHARE, 4 / max(np.count_nonzero(size), 1))
+    while (lower := share * np.minimum(size, ceiling).sum()) < 0.9 * ceiling and lower > 0:
+        ceiling = lower
+    return ceiling

@@ -1,0 +1,223 @@
+"""A primal-dual interior-point method for linear machines (Mehrotra's predictor and corrector).
+
+Each step is one weighted least-squares problem. So the number of steps, a few dozen, hardly
+depends on the columns' units or on C, which is what makes pairs and coordinates crawl.
+"""
+
+import numpy as np
+import scipy.sparse
+
+from steepest.core.arrays import Array
+from steepest.core.solvers.linear_systems import Factor
+from steepest.core.solvers.result import Stop
+from steepest.models.svm.design import Design
+from steepest.models.svm.dual import Dual, Limits, Solution
+
+_MOST_STEPS = 200
+# Duality gaps, relative to the cost: the aim, and what counts if rounding stops us short of it
+_EXACT, _ENOUGH = 1e-10, 1e-6
+_FEWEST_ROWS_TO_SCREEN = 8000
+
+
+def interior_point(design: Design, dual: Dual, limits: Limits) -> Solution:
+    """The solution's intercept is that at the design's centre."""
+    count, width = design.matrix.shape
+    screened = count > max(_FEWEST_ROWS_TO_SCREEN, 60 * width)
+    return (_screened if screened else _follow_path)(design, dual, limits)
+
+
+def point_of(design: Design, solution: Solution) -> Array:
+    assert solution.coef is not None
+    return np.append(solution.coef, solution.intercept)[: len(design.penalty)]
+
+
+class _Path:
+    """One constraint `sign * prediction + slack - surplus = margin` for each side of each row.
+
+    Its multiplier is `bound * share`. The rows of `state` are share, 1 - share, surplus and slack,
+    and the first two times the last two are driven to zero together.
+    """
+
+    def __init__(self, design: Design, dual: Dual) -> None:
+        self.design, self.penalty = design, design.penalty
+        if (dual.low * dual.high).any():
+            self.sign, self.bound = np.array([[1.0], [-1.0]]), np.stack((dual.high, -dual.low))
+        else:
+            self.sign, self.bound = (
+                np.sign(dual.high + dual.low)[None],
+                (dual.high - dual.low)[None],
+            )
+        self.signed_bound, self.total = self.sign * self.bound, 2 * self.bound.sum()
+        margin = self.sign * dual.target - dual.epsilon
+        self.scale = float(np.vdot(np.abs(margin), self.bound)) * 2 / self.total or 1.0
+        self.margin, self.point = margin, np.zeros(len(self.penalty))
+        self.state = np.full((4, *margin.shape), 0.5)
+        self.state[2], self.state[3] = np.maximum(-margin, 0), np.maximum(margin, 0)
+        self.state[2:] += self.scale
+        self.imbalance = 1.0  # The share of the starting point's infeasibility that is left
+
+    def beta(self, share: Array) -> Array:
+        return (self.signed_bound * share).sum(axis=0)
+
+    def gap(self, state: Array) -> float:
+        return float(np.vdot(state[0] * state[2] + state[1] * state[3], self.bound))
+
+    def cost(self) -> float:
+        return float(self.point**2 @ self.penalty / 2 + np.vdot(self.state[3], self.bound))
+
+    def linearise(self) -> None:
+        share, rest, surplus, slack = self.state
+        self._ease = 1 / (surplus / share + slack / rest)
+        hessian = self.design.gram((self.bound * self._ease).sum(axis=0))
+        hessian.flat[:: len(hessian) + 1] += self.penalty
+        self._factor = Factor(hessian)
+        self._shortfall = self.margin - self.sign * self.design.predict(self.point)
+
+    def direction(self, aims: Array | None) -> tuple[Array, Array]:
+        """Newton's step for the point, and for `state` relative to itself, towards products `aims`."""
+        share, rest = self.state[:2]
+        pull = (
+            self._shortfall if aims is None else self._shortfall + aims[0] / share - aims[1] / rest
+        )
+        totals = self.design.totals(self.beta(share + self._ease * pull))
+        step = self._factor.solve(totals - self.penalty * self.point)
+        change = self._ease * (pull - self.sign * self.design.predict(step))
+        relative = np.empty_like(self.state)
+        relative[0], relative[1] = change / share, -change / rest
+        np.subtract(-1, relative[:2], out=relative[2:])
+        if aims is not None:
+            relative[2:] += aims / (self.state[:2] * self.state[2:])
+        return step, relative
+
+    def advance(self, predictor: Array, gap: float) -> bool:
+        """Take the corrected step, unless rounding has spoilt it."""
+        trial = self.state * (1 + predictor / max(1, -predictor.min()))
+        aim = min(self.gap(trial) / gap, 1) ** 3 * gap / self.total
+        second_order = self.state[:2] * self.state[2:] * predictor[:2] * predictor[2:]
+        step, relative = self.direction(aim - second_order)
+        if not np.isfinite(step).all():
+            return False
+        length = 1 / max(1, -relative.min() / 0.995)
+        self.point = self.point + length * step
+        self.state *= 1 + length * relative
+        self.imbalance *= 1 - length
+        return True
+
+    def vertex(self, predictor: Array) -> Array:
+        """`beta` with each share that is heading for a bound put there, and the rest made up."""
+        share = np.where(predictor[0] < -0.5, 0, np.where(predictor[1] < -0.5, 1, self.state[0]))
+        room = (self.bound * np.minimum(share, 1 - share)).sum(axis=0)
+        beta = self.beta(share)
+        if room.any():
+            missing = self.penalty * self.point - self.design.totals(beta)
+            beta += room * self.design.predict(Factor(self.design.gram(room)).solve(missing))
+        return beta
+
+
+def _follow_path(design: Design, dual: Dual, limits: Limits, aim: float = _EXACT) -> Solution:
+    path, steps, stop = _Path(design, dual), 0, None
+    floor = 1e-30 * path.total * path.scale
+    while True:
+        path.linearise()
+        predictor, gap = path.direction(None)[1], path.gap(path.state)
+        left = max(gap / (path.cost() + floor), path.imbalance)
+        if stop or left <= aim or steps >= min(limits.max_iter or _MOST_STEPS, _MOST_STEPS):
+            break
+        if not path.advance(predictor, gap):
+            break
+        steps += 1
+        stop = Stop.CALLBACK if limits.watch() else None
+    if stop is None:
+        unfinished = Stop.MAX_ITER if steps == limits.max_iter else Stop.STALLED
+        stop = Stop.CONVERGED if left <= max(aim, _ENOUGH) else unfinished
+    beta = np.clip(path.vertex(predictor), dual.low, dual.high)
+    width = design.matrix.shape[1]
+    return Solution(beta, float(path.point[width:].sum()), steps, stop, path.point[:width])
+
+
+def _screened(design: Design, dual: Dual, limits: Limits) -> Solution:
+    """Only rows near the margin need a variable of their own (Portnoy and Koenker, 1997).
+
+    A sample's fit tells which they are. The others are merged into one row for each side that they
+    lie on, which changes nothing if they all stay there. Any that do not are set free.
+    """
+    count, width = design.matrix.shape
+    size = int(min(count / 4, 1.5 * count ** (2 / 3) * (width + 5) ** (1 / 3)))
+    sample = _sample(dual, size)
+    shares = np.where(dual.high > 0, 1, 0)
+    shares = (np.bincount(shares) / np.maximum(np.bincount(shares[sample]), 1))[shares[sample]]
+    small = dual.take(sample)
+    small = small._replace(low=small.low * shares, high=small.high * shares)
+    solution = _follow_path(design.take(sample), small, limits, aim=1e-3)
+    errors = dual.target - design.predict(point_of(design, solution))
+    sides, steps = _sides(dual, errors), solution.steps
+    nearness = np.abs(np.abs(errors) - dual.epsilon)
+    free = np.zeros(count, bool)
+    while 2 * size < count:
+        free[np.argpartition(nearness, size)[:size]] = True
+        for _ in range(8):
+            solution = _solve_merged(design, dual, limits, free, sides)
+            solution.steps = steps = steps + solution.steps
+            errors = dual.target - design.predict(point_of(design, solution))
+            strays = ~free & (_sides(dual, errors) != sides)
+            loss, excess = dual.loss(errors), _excess(dual.take(strays), errors, solution, strays)
+            if solution.stop is not Stop.CONVERGED or excess <= _EXACT * loss:
+                return solution
+            if np.count_nonzero(strays) > size:
+                break
+            free |= strays
+        size *= 2
+    solution = _follow_path(design, dual, limits)
+    solution.steps += steps
+    return solution
+
+
+def _excess(part: Dual, errors: Array, solution: Solution, index: Array) -> float:
+    """What these rows add to the duality gap."""
+    beta = solution.beta[index]
+    return part.loss(errors[index]) - beta @ errors[index] + part.epsilon * np.abs(beta).sum()
+
+
+def _sample(dual: Dual, size: int) -> Array:
+    """Random rows, of which a rare class has its fill."""
+    random, positive = np.random.default_rng(0), dual.high > 0
+    classes = [np.flatnonzero(positive), np.flatnonzero(~positive)]
+    sizes = [min(len(rows), max(size * len(rows) // len(positive), size // 4)) for rows in classes]
+    picks = [random.choice(rows, n, replace=False) for rows, n in zip(classes, sizes, strict=True)]
+    return np.sort(np.concatenate(picks))
+
+
+def _sides(dual: Dual, errors: Array) -> Array:
+    """A number for each row's class and for the side of the margin, or of the tube, that it is on."""
+    above = (errors > dual.epsilon) & (dual.high > 0)
+    below = (errors < -dual.epsilon) & (dual.low < 0)
+    return above + np.int8(2) * below + np.int8(4) * (dual.high > 0)
+
+
+def _solve_merged(
+    design: Design, dual: Dual, limits: Limits, free: Array, sides: Array
+) -> Solution:
+    bound, width = dual.high - dual.low, design.matrix.shape[1]
+    centre = 0 if design.centre is None else design.centre
+    groups = [~free & (sides == side) for side in np.flatnonzero(np.bincount(sides[~free]))]
+    means, merged = [], []
+    for group in groups:
+        weight = bound * group
+        means.append(centre + design.totals(weight)[:width] / weight.sum())
+        merged.append([dual.target @ weight / weight.sum(), dual.low @ group, dual.high @ group])
+    stack = np.vstack if isinstance(design.matrix, np.ndarray) else _stack_sparse
+    matrix = stack((design.matrix[free], np.reshape(means, (-1, width))))
+    target, low, high = np.hstack(([*dual.take(free)[:3]], np.reshape(merged, (-1, 3)).T))
+    problem = Dual(target, low, high, dual.epsilon)
+    solution = _follow_path(Design(matrix, design.centre), problem, limits)
+    beta, count = np.empty(len(free)), np.count_nonzero(free)
+    beta[free] = solution.beta[:count]
+    for k, group in enumerate(groups, count):
+        end, ends = (high[k], dual.high) if solution.beta[k] > 0 else (low[k], dual.low)
+        beta[group] = ends[group] * (solution.beta[k] / end if end else 0)
+    solution.beta = beta
+    return solution
+
+
+def _stack_sparse(parts: tuple[Array, Array]) -> Array:
+    return scipy.sparse.vstack([scipy.sparse.csr_array(part) for part in parts], format="csr")

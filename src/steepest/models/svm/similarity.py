@@ -1,0 +1,231 @@
+"""Kernel functions: points made ready for one, and blocks of its values between points."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import scipy.sparse
+
+from steepest.core.arrays import Array
+from steepest.core.engine.memory import MemoryRows
+from steepest.core.engine.threads import run_tasks
+from steepest.core.statistics.moments import column_moments
+from steepest.errors import InputError
+from steepest.models.svm import _tile_kernels as tiles
+
+_CELLS_AT_ONCE = 1 << 20
+_OPERATIONS_A_TASK = 1 << 24
+_FUNCTION_COST = 16  # In features
+SPARSE_COST = 8  # Of a stored value, in dense ones
+# From this half norm on, the difference of norms and a product loses too many digits
+_FARTHEST_FOR_PRODUCTS = {4: 300.0, 8: 1e4}
+
+
+class Columns(Protocol):
+    """Points that stand for the columns of a kernel matrix. `rows` picks its rows from `points`."""
+
+    def values(self, points: Any, rows: Array) -> Array:
+        """The matrix, which may be followed by columns of padding."""
+
+    def sums(self, points: Any, rows: Array, coef: Array) -> Array:
+        """The matrix times a vector, in bounded memory."""
+
+
+class Points(NamedTuple):
+    """Centred and scaled rows, flat or as the parts of a CSR matrix, with half their norms."""
+
+    cells: Any
+    norms: Array
+    depth: int
+    cost: float  # Of one kernel value, in multiplications
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A named kernel. Those that allow it are computed about `centre`, so that nothing cancels."""
+
+    name: str
+    gamma: float
+    degree: int
+    coef0: float
+    centre: Array | None
+    sparse: bool
+
+    @classmethod
+    def fitted_to(
+        cls,
+        rows: MemoryRows,
+        name: str,
+        gamma: float | str = 1.0,
+        degree: int = 1,
+        coef0: float = 0.0,
+    ) -> "Formula":
+        """Also raises an error unless the rows are finite."""
+        moments, width = column_moments(rows).require_finite(rows), rows.n_features
+        mean, variance = moments.mean, moments.variance
+        shift_invariant = name in ("rbf", "linear")
+        if gamma == "scale":
+            spread = variance.sum() + (0 if shift_invariant else width * mean.var())
+            gamma = 1 / spread if spread > 1e-300 else 1.0
+        sparse = rows.is_sparse and SPARSE_COST * rows.n_stored < rows.n_rows * (width - 64)
+        # A sparse column is worth filling in only if it has few zeros
+        centre = mean * (mean**2 > variance) if sparse else mean
+        gamma = 1 / width if gamma == "auto" else float(gamma)
+        return cls(name, gamma, degree, coef0, centre if shift_invariant else None, sparse)
+
+    def points(self, X: Any, dtype: Any = np.float64) -> Points:
+        scale = math.sqrt(self.gamma * (2 / math.log(2) if self.name == "rbf" else 1))
+        if self.sparse:
+            X = centred_sparse(X, self.centre)
+            data = (X.data * scale).astype(dtype, copy=False)
+            squares = scipy.sparse.csr_array((data * data, X.indices, X.indptr), shape=X.shape)
+            norms = (squares @ np.full(X.shape[1], 0.5)).astype(dtype, copy=False)
+            cells = data, X.indices.astype(np.int64), X.indptr.astype(np.int64)
+            return Points(
+                cells, norms, X.shape[1], _FUNCTION_COST + SPARSE_COST * X.nnz / len(norms)
+            )
+        dense = np.empty(X.shape, dtype)
+        height = max(1, _CELLS_AT_ONCE // 16 // X.shape[1])
+        centre = np.float64(0) if self.centre is None else self.centre
+        for start in range(0, len(dense), height):
+            part = X if height >= len(dense) else X[start : start + height]
+            part = part if isinstance(part, np.ndarray) else part.toarray()
+            np.multiply(part - centre, scale, out=dense[start : start + height])
+        norms = np.vecdot(dense, dense) / 2
+        return Points(dense.ravel(), norms, X.shape[1], _FUNCTION_COST + X.shape[1])
+
+    def columns(self, points: Points, index: Array) -> "Panels":
+        return Panels(self, points, index)
+
+    def sizes(self, points: Points) -> Array:
+        """For each point, about how many roundings a kernel value with it is off by."""
+        norms = points.norms.astype(np.float64)
+        if self.name == "rbf":
+            farthest = math.inf if self.sparse else _FARTHEST_FOR_PRODUCTS[points.norms.itemsize]
+            return 1 + np.where(norms > farthest, np.sqrt(norms), norms)
+        if self.name != "poly":
+            return 2 * np.sqrt(norms * norms.max())
+        own = (2 * norms + abs(self.coef0)) ** (self.degree / 2)
+        return max(self.degree, 1) * own * own.max()
+
+
+class Panels:
+    """The `Columns` of a `Formula`."""
+
+    def __init__(self, formula: Formula, points: Points, index: Array) -> None:
+        dtype = points.norms.dtype
+        width = tiles.PANEL_BYTES // dtype.itemsize
+        self.count, self.padded = len(index), -(-len(index) // width) * width
+        self._norms = np.zeros(self.padded, dtype)
+        self._norms[: self.count] = points.norms[index]
+        self._tanh = formula.name == "sigmoid"
+        kind = {"linear": tiles.PRODUCT, "rbf": tiles.GAUSSIAN}.get(formula.name, tiles.POWER)
+        if formula.sparse:
+            self._loop, self._packed = tiles.sparse_tiles, (points.cells, index, points.depth)
+        else:
+            panels = _aligned(np.zeros, self.padded * points.depth, dtype)
+            tiles.pack(points.cells, points.depth, index, panels)
+            self._loop, self._packed = tiles.dense_tiles, (panels,)  # type: ignore[assignment]
+            far = self._norms.max(initial=0) > _FARTHEST_FOR_PRODUCTS[dtype.itemsize]
+            if kind == tiles.GAUSSIAN and far:
+                kind = tiles.GAUSSIAN_BY_DIFFERENCES
+        self._function = kind, 1 if self._tanh else int(formula.degree), float(formula.coef0)
+
+    def values(self, points: Points, rows: Array) -> Array:
+        out = _aligned(np.empty, len(rows) * self.padded, self._norms.dtype)
+        self._run(points, rows, self._norms[:0], out, np.arange(len(rows)) * self.padded)
+        return (np.tanh(out, out=out) if self._tanh else out).reshape(len(rows), self.padded)
+
+    def sums(self, points: Points, rows: Array, coef: Array) -> Array:
+        if self._tanh or not self.count:
+            return _sums_of_values(self, points, rows, coef)
+        padded, out = np.zeros_like(self._norms), np.empty(len(rows), self._norms.dtype)
+        padded[: self.count] = coef
+        self._run(points, rows, padded, out, np.arange(len(rows)))
+        return out
+
+    def _run(self, points: Points, rows: Array, coef: Array, out: Array, places: Array) -> None:
+        # Each row's result is the same however the rows are shared out
+        least = 64 if len(self._packed) == 1 else 256  # A sparse task packs its own panels
+        height = max(least, int(_OPERATIONS_A_TASK / (points.cost * (self.padded + 1))))
+        count = -(-len(rows) // height)
+        count += count % 2 if count > 1 else 0
+
+        def task(number: int) -> None:
+            part = slice(*(-(-k * len(rows) // (8 * count)) * 8 for k in (number, number + 1)))
+            given = (*self._packed, self._norms, self._function, coef, out, places[part])
+            self._loop(points.cells, points.norms, rows[part], *given)
+
+        if count == 1:
+            task(0)
+        else:
+            run_tasks(task, count)
+
+
+@dataclass(frozen=True)
+class Given:
+    """The user's function of two matrices or, with none, a matrix of kernel values."""
+
+    function: Callable[[Any, Any], Any] | None
+
+    def points(self, X: Any, dtype: Any = np.float64) -> Any:
+        return X
+
+    def columns(self, points: Any, index: Array) -> "GivenColumns":
+        return GivenColumns(self.function, index if self.function is None else points[index])
+
+
+class GivenColumns:
+    """The `Columns` of a `Given` kernel."""
+
+    def __init__(self, function: Callable[[Any, Any], Any] | None, chosen: Any) -> None:
+        self._function, self._chosen = function, chosen
+
+    def values(self, points: Any, rows: Array) -> Array:
+        shape = len(rows), self._chosen.shape[0]
+        if not all(shape):
+            return np.zeros(shape)
+        if self._function is None:
+            values = points[np.ix_(rows, self._chosen)]
+        else:
+            values = self._function(points[rows], self._chosen)
+        values = values.toarray() if scipy.sparse.issparse(values) else values
+        values = np.require(values, np.float64, ["C", "W"])
+        if values.shape != shape:
+            raise InputError(
+                f"The kernel function must return a value for each pair of rows: shape {shape} "
+                f"here, not {values.shape}."
+            )
+        if not np.isfinite(values).all():
+            raise InputError("The kernel function returned NaN or infinity.")
+        return values
+
+    def sums(self, points: Any, rows: Array, coef: Array) -> Array:
+        return _sums_of_values(self, points, rows, coef)
+
+
+def centred_sparse(X: Any, centre: Array | None) -> Any:
+    """A float64 CSR array of `X - centre`, where `centre` is mostly zeros."""
+    X = scipy.sparse.csr_array(X, dtype=np.float64)
+    if centre is None or not centre.any():
+        return X
+    ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1)))
+    return X - ones @ scipy.sparse.csr_array(centre[None])
+
+
+def _sums_of_values(columns: Columns, points: Any, rows: Array, coef: Array) -> Array:
+    out, height = np.empty(len(rows)), max(8, _CELLS_AT_ONCE // max(len(coef), 1))
+    for start in range(0, len(rows), height):
+        values = columns.values(points, rows[start : start + height])
+        out[start : start + height] = values[:, : len(coef)] @ coef.astype(values.dtype)
+    return out
+
+
+def _aligned(make: Any, size: int, dtype: Any) -> Array:
+    if size < 1 << 12:
+        return make(size, dtype)
+    memory = make(size + 16, dtype)
+    skip = -memory.ctypes.data % 64 // memory.itemsize
+    return memory[skip : skip + size]
