@@ -106,13 +106,13 @@ def test_bad_input_is_one_line_and_changes_no_file(run, tmp_path, line, cause):
 def test_users_text_cannot_drive_the_terminal(run):
     name, label = "[bold]\x1b[31mstays", "[/red]\x1b]0;title\x07"
     frame = pl.read_csv("shop.csv").with_columns(pl.col("stays").replace({"Yes": label}))
-    frame.rename({"stays": name}).write_csv("odd.csv")
+    frame.rename({"stays": name}).write_parquet("odd.parquet")
     results = [
-        run("train odd.csv --out m --target", name),
-        run("evaluate m odd.csv"),
-        run("predict m odd.csv"),
-        run("predict m odd.csv --json"),
-        run("train odd.csv --out n --target", name + "s"),
+        run("train odd.parquet --out m --target", name),
+        run("evaluate m odd.parquet"),
+        run("predict m odd.parquet"),
+        run("predict m odd.parquet --json"),
+        run("train odd.parquet --out n --target", name + "s"),
     ]
     assert [status for status, *_ in results] == [0, 0, 0, 0, 2]
     assert not {"\x1b", "\x07"} & set("".join(out + err for _, out, err in results))

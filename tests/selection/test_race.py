@@ -103,3 +103,11 @@ def test_a_class_rarer_than_the_folds_does_not_swamp_the_score(size):
     outcome = race(problem, random_folds(len(y), 0, y), "auto", quiet)
     np.testing.assert_allclose(outcome.predicted.sum(axis=1), 1)
     assert score("log_loss", y[outcome.rows], outcome.predicted)["value"] < 0.45
+
+
+def test_a_large_table_is_scored_on_one_fold():
+    x, noise = np.random.default_rng(0).normal(size=(2, 500_000))
+    problem = Problem("regression", {("x", "value"): x}, x + noise)
+    outcome = race(problem, random_folds(len(x), 0), "auto", quiet)
+    assert (outcome.n_folds, len(outcome.rows)) == (1, 100_000)
+    np.testing.assert_allclose(outcome.predicted, x[outcome.rows], atol=0.02)

@@ -15,10 +15,6 @@ Candidate = Callable[[Problem, Sequence[Fold], Callable[[str], None]], list[Tria
 CANDIDATES: dict[str, Candidate] = {"linear": try_linear}  # The simplest first
 MODELS = ("auto", *CANDIDATES)
 
-# Beyond this many held-out rows, one more fold costs much and tells little.
-_ENOUGH_ROWS = 100_000
-_ENOUGH_CELLS = 10_000_000
-
 
 @dataclass(frozen=True)
 class Outcome:
@@ -39,6 +35,9 @@ def race(
 
 
 def _enough_folds(problem: Problem, folds: Sequence[Fold]) -> Sequence[Fold]:
-    enough = min(_ENOUGH_ROWS, max(10_000, _ENOUGH_CELLS // max(1, len(problem.features))))
+    """Once enough rows are held out, one more fold costs much and tells little."""
+    enough = min(100_000, max(10_000, 10_000_000 // max(1, len(problem.features))))
+    if problem.n_classes > 20:  # Each class costs as much as a model of its own
+        enough = min(enough, max(1500, 200_000 // problem.n_classes))
     held_out = np.cumsum([len(fold.test) for fold in folds])
     return folds[: 1 + int(np.searchsorted(held_out, enough))]
