@@ -2,10 +2,27 @@ from .errors import InputError as InputError
 from .jobs.model_file import load as load
 from .jobs.model_file import save as save
 from .jobs.training import train as train
+from .models.generative.count_bayes import BernoulliNB as BernoulliNB
+from .models.generative.count_bayes import MultinomialNB as MultinomialNB
+from .models.generative.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
+from .models.generative.discriminant import (
+    QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis,
+)
+from .models.generative.gaussian_bayes import GaussianNB as GaussianNB
+from .models.linear.bayesian import BayesianRidge as BayesianRidge
 from .models.linear.glm import GLM as GLM
+from .models.linear.lasso import ElasticNet as ElasticNet
+from .models.linear.lasso import Lasso as Lasso
+from .models.linear.lasso import enet_path as enet_path
+from .models.linear.lasso import lasso_path as lasso_path
 from .models.linear.least_squares import LinearRegression as LinearRegression
 from .models.linear.least_squares import Ridge as Ridge
+from .models.linear.least_squares import ridge_path as ridge_path
 from .models.linear.logistic import LogisticRegression as LogisticRegression
+from .models.linear.separation import SeparationWarning as SeparationWarning
+from .models.svm.classifier import SVC as SVC
+from .models.svm.linear import LinearSVC as LinearSVC
+from .models.svm.regressor import SVR as SVR
 from .tables.reader import read_table as read_table
 
 __version__: str

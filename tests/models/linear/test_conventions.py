@@ -11,15 +11,27 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from steepest import GLM, LinearRegression, LogisticRegression, Ridge
+from steepest import (
+    GLM,
+    BayesianRidge,
+    ElasticNet,
+    Lasso,
+    LinearRegression,
+    LogisticRegression,
+    Ridge,
+)
 
 
-@pytest.mark.filterwarnings("ignore::steepest.models.linear.base.SeparationWarning")
+@pytest.mark.filterwarnings("ignore::steepest.models.linear.separation.SeparationWarning")
 @parametrize_with_checks(
     [
         LinearRegression(),
         Ridge(),
         LogisticRegression(),
+        LogisticRegression(l1_ratio=0.5),
+        Lasso(0.01),
+        ElasticNet(0.01),
+        BayesianRidge(),
         GLM(),
         GLM("poisson", alpha=0.1),
         GLM("gamma", alpha=0.1),

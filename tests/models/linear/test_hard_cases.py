@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold
 
 from steepest import GLM, LinearRegression, LogisticRegression, Ridge
-from steepest.models.linear.base import SeparationWarning
+from steepest.models.linear.separation import SeparationWarning
 
 
 @pytest.fixture

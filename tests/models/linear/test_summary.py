@@ -119,3 +119,10 @@ def test_the_reason_is_given_where_errors_are_not_valid(model, reason):
     assert np.isnan(summary.standard_errors).all()
     assert reason in str(summary)
     assert pd.DataFrame(summary.to_dict()).shape == (3, 7)
+
+
+def test_errors_of_an_all_but_exact_fit(data):
+    X, eta, r = data
+    y = eta + r.normal(0, 1e-7, len(X))
+    peer = sm.OLS(y, sm.add_constant(X)).fit(method="qr")
+    assert_allclose(LinearRegression().fit(X, y).summary().standard_errors, peer.bse, rtol=1e-5)

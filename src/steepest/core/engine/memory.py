@@ -81,6 +81,11 @@ class MemoryRows:
         columns = {name: values[index] for name, values in self._columns.items()}
         return MemoryRows(self._matrix, columns, names=self._names, index=self._positions(index))
 
+    def select(self, features: Array) -> "MemoryRows":
+        by_rows = not self.is_sparse and self._matrix.flags.c_contiguous
+        matrix = self._matrix.take(features, axis=1) if by_rows else self._matrix[:, features]
+        return MemoryRows(matrix, self._columns, index=self._index)
+
     def sample(self, size: int) -> "MemoryRows":
         if size >= self.n_rows:
             return self

@@ -43,6 +43,9 @@ class Rows(Protocol):
     def take(self, index: Array) -> "Rows":
         """The rows at these positions, such as a fold. Nothing large is copied."""
 
+    def select(self, features: Array) -> "Rows":
+        """The same rows with only these features."""
+
     def sample(self, size: int) -> "Rows":
         """About `size` rows from all over, always the same ones, held in memory."""
 

@@ -29,6 +29,7 @@ def newton(
     max_iter: int,
     floor: float,
     guess: Inverse | None = None,
+    patience: float = 1.0,
     watch: Watch | None = None,
 ) -> Result:
     """Minimise a smooth convex cost.
@@ -36,7 +37,8 @@ def newton(
     It stops when the Newton decrement, g' H^-1 g, is below `tol**2` times the cost (plus `floor`).
     The decrement is twice the fall that is still to come, in whatever units the parameters are.
 
-    `guess` applies a rough inverse Hessian. BFGS improves on it, until progress is slow.
+    `guess` applies a rough inverse Hessian. BFGS improves on it, until progress is slow: until
+    `patience` of its steps gain less than one exact step should.
     """
     result, here = Result.starting(start.point, start.cost), start
     pairs: deque[tuple[Array, Array]] = deque(maxlen=20)
@@ -50,7 +52,7 @@ def newton(
         else:
             step = -apply_bfgs(here.gradient, guess, pairs)
         decrement = -float(here.gradient @ step)
-        slow = not decrement <= _SLOW * previous
+        slow = not decrement <= previous * _SLOW ** (1.0 if exact else 1 / patience)
         if slow:
             guess = None
             if not exact:

@@ -1,65 +1,21 @@
-"""What the linear estimators share: the choice of solver, prediction, history and summary."""
+"""What every linear estimator has: coefficients, predictions and a summary."""
 
-import warnings
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import RegressorMixin
 
-from steepest.core import parameters as rule
 from steepest.core.arrays import Array
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows
 from steepest.core.estimator import Estimator
-from steepest.core.progress import unwatched
-from steepest.core.solvers.newton import newton
-from steepest.core.solvers.result import Result, Stop, Watch, warn_unless_converged
-from steepest.core.statistics.moments import Moments, column_moments
-from steepest.core.stored import Stored
+from steepest.core.statistics.moments import Moments
+from steepest.core.statistics.root import Root
 from steepest.errors import InputError
-from steepest.models.linear import inference, second_order
-from steepest.models.linear.cost import Average, LinearCost
-from steepest.models.linear.families import Family
-from steepest.models.linear.first_order import Descent
 from steepest.models.linear.summary import Inference, Summary
 
-# The default `tol` and `max_iter` of each descent solver, and of all the others
-DESCENT_STOPS = {"gd": (1e-7, 10_000), "sgd": (1e-3, 1000), "minibatch": (1e-3, 1000)}
-NEWTON_STOP = (1e-5, 200)
-
-# These name routes to the same optimum, so they all mean "auto"
-_SCIKIT_LEARN_SOLVERS = rule.one_of(
-    *("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
-    *("cholesky", "lsqr", "sparse_cg", "svd"),
-)._replace(words="one of scikit-learn's")
-
-
-def solver_rules(*own: str) -> dict[str, rule.Rule]:
-    return {
-        "fit_intercept": rule.FLAG,
-        "solver": rule.one_of("auto", *own, "newton", *DESCENT_STOPS) | _SCIKIT_LEARN_SOLVERS,
-        "learning_rate": rule.NONE | rule.POSITIVE,
-        "batch_size": rule.COUNT,
-        "tol": rule.NONE | rule.NOT_NEGATIVE,
-        "max_iter": rule.NONE | rule.COUNT,
-        "random_state": rule.SEED,
-    }
-
-
-class SeparationWarning(ConvergenceWarning):
-    """Some rows are predicted perfectly, so the likelihood has no maximum."""
-
-
-@dataclass
-class History(Stored):
-    """The cost J and the parameters (intercept first) at the start and after each step.
-
-    A stochastic solver's step is one pass. `parameters` is None if there are over 5000 of them.
-    """
-
-    cost: Array
-    parameters: Array | None
+# A wider statistic would make the model far larger than its coefficients
+_WIDEST_STATISTIC_KEPT_BY_FIT = 256
 
 
 class LinearModel(Estimator):
@@ -69,19 +25,9 @@ class LinearModel(Estimator):
     _coef_is_matrix: ClassVar[bool] = False
 
     fit_intercept: bool
-    solver: str
-    learning_rate: float | None
-    batch_size: int
-    tol: float | None
-    max_iter: int | None
-    random_state: Any
-
     coef_: Array
     intercept_: Any
     _inference: Inference
-    # For `partial_fit`: the rows and their weight so far, and their features' moments
-    _seen: tuple[int, float]
-    _feature_moments: Moments | None = None
 
     def summary(self, level: float = 0.95) -> Summary:
         """The coefficients, with standard errors, intervals and p-values where they are valid."""
@@ -119,159 +65,49 @@ class LinearModel(Estimator):
             return batch.X.matvec(coef.ravel()) + self.intercept_
         return batch.X.matvec(coef) + np.reshape(self.intercept_, (-1, 1))
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        if self.learning_rate is not None and self.solver not in DESCENT_STOPS:
-            raise InputError("learning_rate needs solver='gd', 'sgd' or 'minibatch'.")
-
-    def _stop(self) -> tuple[float, int]:
-        tol, max_iter = DESCENT_STOPS.get(self.solver, NEWTON_STOP)
-        return tol if self.tol is None else self.tol, self.max_iter or max_iter
-
-    def _warm_parameters(self) -> Array | None:
-        """The last fit's parameters, if this one is to start from them."""
-        warm = vars(self).get("warm_start") and "coef_" in vars(self)
-        return self._parameters() if warm else None
-
-    def _minimise(
-        self, rows: Rows, family: Family, penalty: float, warm: Array | None = None
-    ) -> tuple[LinearCost, Result]:
-        """Minimise the total loss plus `penalty * sum(coef ** 2) / 2`, by the chosen solver."""
-        average = Average.of(rows, family)
-        if not np.isfinite(average.eta).all():
-            raise InputError("Every target is at the same extreme, so no finite model fits them.")
-        descends = self.solver in DESCENT_STOPS
-        centre, moments = None, None
-        if not self.fit_intercept or (descends and not self._centres_descent(rows)):
-            centre = np.zeros(rows.n_features)
-        elif not descends:
-            centre = second_order.choose_centre(rows, family.outputs, penalty > 0)
-        if descends or centre is None:
-            moments = column_moments(rows)
-            centre = moments.mean if centre is None else centre
-        cost = LinearCost(
-            rows, family, average, penalty / average.weight, centre, self.fit_intercept
-        )
-        if moments is not None:
-            cost.moments = moments
-        point = None
-        if warm is not None and warm.size == cost.size:
-            point = cost.point_from(warm)
-        (tol, max_iter), watch = self._stop(), self._watch(cost)
-        if not descends and self.solver != "newton":
-            return cost, second_order.minimise(cost, point, tol, max_iter, watch)
-        if point is None:  # The course starts from zero; a picked rate suits the average model
-            picks_rate = descends and self.learning_rate is None
-            point = cost.point_of(0.0, average.eta if picks_rate else 0.0)
-        if descends:
-            return cost, self._descent(cost, cost.moments).run(point, tol, max_iter, watch)
-        steps = second_order.NewtonSteps(cost, exact=True)
-        floor = cost.floor(cost.evaluate(cost.point_of(0.0, average.eta))[0])
-        start = cost.start_at(point)
-        return cost, newton(
-            cost.evaluate, steps, start, tol=tol, max_iter=max_iter, floor=floor, watch=watch
-        )
-
-    def _centres_descent(self, rows: Rows) -> bool:
-        """A given rate applies to the features as they are, and sparse rows must stay sparse."""
-        return self.learning_rate is None and (self.solver == "gd" or not rows.is_sparse)
-
-    def _descent(self, cost: LinearCost, moments: Moments, passes_made: int = 0) -> Descent:
-        size = {"gd": None, "minibatch": self.batch_size}.get(self.solver, 1)
-        shuffler = rule.generator(self.random_state)
-        if passes_made:
-            shuffler = np.random.default_rng([passes_made, int(shuffler.integers(2**32))])
-        return Descent(cost, moments, self.learning_rate, size, shuffler)
-
-    def _watch(self, cost: LinearCost) -> Watch | None:
-        if self._on_step is unwatched:
-            return None
-        return lambda point: self._on_step(lambda: self._attributes(cost.parameters_of(point)))
-
-    def _keep(self, cost: LinearCost, result: Result, stop: Stop) -> None:
-        """Set the fitted attributes."""
-        self.__dict__.update(self._attributes(cost.parameters_of(result.point)))
-        path = cost.parameters_of(np.array(result.points)) if result.points else None
-        self.history_ = History(np.array(result.costs), path)
-        self.n_iter_: Any = result.steps
-        self.converged_ = stop is Stop.CONVERGED
-        self._seen = (cost.rows.n_rows, cost.average.weight)
-        self.__dict__.pop("_feature_moments", None)
-
-    def _finish(self, cost: LinearCost, result: Result, withheld: str | None = None) -> None:
-        """Keep a solver's result, say if it is no optimum, and prepare the summary."""
-        stop = result.stop
-        if stop is Stop.NO_MINIMUM and (cost.is_penalised or not cost.family.can_separate):
-            stop = Stop.CONVERGED  # There is a minimum, and it was merely slow to reach
-        self._keep(cost, result, stop)
-        if cost.is_penalised:
-            withheld = inference.PENALISED
-        elif cost.size > second_order.MOST_PARAMETERS_TO_FACTORISE:
-            withheld = inference.TOO_WIDE
-        if stop is Stop.NO_MINIMUM:
-            message = self._describe_separation(cost, result)
-            warnings.warn(message, SeparationWarning, stacklevel=4)
-            self._inference = Inference.withheld("the estimates are infinite")
-            self._inference.notes.append(message)
-            if withheld is None:
-                found = inference.for_likelihood(cost, result.point, result.costs[-1], errors=False)
-                self._inference.statistics = found.statistics
-            return
-        if self.tol != 0:  # A tolerance of zero asks for exactly max_iter steps
-            warn_unless_converged(stop, result.steps, self)
-        if withheld is None and self.solver in DESCENT_STOPS:
-            withheld = "gradient descent only approaches the optimum. Use solver='auto'"
-        elif withheld is None and not self.converged_:
-            withheld = "the fit did not converge"
-        self._inference = (
-            Inference.withheld(withheld)
-            if withheld
-            else inference.for_likelihood(cost, result.point, result.costs[-1], errors=True)
-        )
-
-    def _describe_separation(self, cost: LinearCost, result: Result) -> str:
-        """Name the columns whose coefficients were still growing when the cost had settled."""
-        growth = result.point - result.points[-2] if result.points else result.point
-        growth = growth.reshape(cost.family.outputs, -1)[:, :-1]
-        reach = np.abs(growth).max(axis=0) * np.sqrt(cost.moments.variance)
-        growing = [j for j in np.argsort(-reach) if reach[j] > 0.01 * reach.max()]
-        names = self._feature_names()
-        signs = (
-            [""] * len(names) if len(growth) > 1 else np.where(growth[0] > 0, " (+inf)", " (-inf)")
-        )
-        listed = ", ".join(f"{names[j]!r}{signs[j]}" for j in growing[:8])
-        return (
-            "Separation: some rows are predicted perfectly, so there is no finite maximum-"
-            f"likelihood estimate. These coefficients grow without limit: {listed}"
-            f"{', and more' if len(growing) > 8 else ''}. The predictions are those of the limit. "
-            "For finite coefficients use a penalty, or GLM(family='binomial', firth=True)."
-        )
-
-    def _descend_once(self, rows: Rows, family: Family, penalty: float) -> None:
-        """One pass of descent over more rows, from the present coefficients."""
-        first = "coef_" not in vars(self)
-        count, weight = (0, 0.0) if first else self._seen
-        moments, average = column_moments(rows), Average.of(rows, family)
-        if self._feature_moments is not None:
-            moments = self._feature_moments.merge(moments)
-        count, weight = count + rows.n_rows, weight + average.weight
-        if not np.isfinite(average.eta).all():  # A few rows may well lack a class
-            average.eta = np.zeros_like(average.eta)
-        centre = moments.mean * (self.fit_intercept and self._centres_descent(rows))
-        cost = LinearCost(rows, family, average, penalty / weight, centre, self.fit_intercept)
-        if first:
-            point = cost.point_of(0.0, 0.0 if self.learning_rate else average.eta)
-        else:
-            point = cost.point_from(self._parameters())
-        result = self._descent(cost, moments, count).run_once(point, count)
-        self._keep(cost, result, Stop.MAX_ITER)
-        self._seen, self._feature_moments = (count, weight), moments
-        self._inference = Inference.withheld("partial_fit only approaches the optimum")
-
     def _check_state(self) -> None:
         super()._check_state()
         outputs = len(np.atleast_2d(self.coef_))
         self._expect("coef_", (self._matrix_width(),), (outputs, self._matrix_width()))
         self._expect("intercept_", (), (outputs,))
-        if self._feature_moments is not None:
-            self._feature_moments._expect("mean", (self._matrix_width(),))
+
+
+class LinearRegressor(RegressorMixin, LinearModel):
+    """A regression that depends on its rows only through their moments, so rows can be added."""
+
+    _statistic: Root | Moments | None = None
+
+    @property
+    def _several_targets(self) -> bool:
+        return True
+
+    def predict(self, X: Any) -> Array:
+        predictions = self._map(X, lambda batch: self._eta(batch).T)
+        return predictions.reshape(len(predictions), -1) if self.coef_.ndim == 2 else predictions
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = self._several_targets
+        return tags
+
+    def _keep_statistic(self, statistic: Root | Moments | None, rows: Rows) -> None:
+        self._statistic = statistic if rows.n_features <= _WIDEST_STATISTIC_KEPT_BY_FIT else None
+
+    def _more_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+        first = "coef_" not in vars(self)
+        return self._regression_rows(
+            X, y, sample_weight, first=first, several=self._several_targets
+        )
+
+    def _earlier_statistic(self, rows: Rows) -> Root | Moments | None:
+        """The statistic to add these rows to, or None if they are the first."""
+        if "coef_" not in vars(self):
+            return None
+        if self._statistic is None:
+            raise InputError(
+                "This fit kept no totals to add rows to. Use partial_fit from the first rows on."
+            )
+        y = next(rows.batches()).y
+        if len(self._statistic.mean) != rows.n_features + y.size // len(y):
+            raise InputError("y has another number of targets than it had before.")
+        return self._statistic

@@ -56,6 +56,7 @@ class LinearCost:
     ridge: Array | float
     centre: Array
     fit_intercept: bool
+    lasso: float = 0.0  # The weight of sum(abs(coef)), which is not smooth: its solver adds it
 
     def __post_init__(self) -> None:
         width, outputs = self.rows.n_features, self.family.outputs
@@ -63,7 +64,7 @@ class LinearCost:
         self.size = outputs * (width + 1)
         self.penalty = np.zeros(width + 1)
         self.penalty[:-1] = self.ridge
-        self.is_penalised = bool(self.penalty.any())
+        self.is_penalised = bool(self.lasso or self.penalty.any())
 
     @functools.cached_property
     def moments(self) -> Moments:
@@ -94,6 +95,8 @@ class LinearCost:
         """The intercept and then the coefficients, for one point or for a stack of them."""
         theta = points.reshape(*points.shape[:-1], *self.shape)
         intercept = theta[..., -1] - theta[..., :-1] @ self.centre
+        if self.lasso and self.family.outputs > 1:  # Without it, they sum to zero already
+            intercept = intercept - intercept.mean(axis=-1, keepdims=True)
         return np.concatenate((intercept[..., None], theta[..., :-1]), axis=-1)
 
     def eta(self, batch: Batch, point: Array) -> tuple[Block, Array]:
@@ -144,6 +147,7 @@ class LinearCost:
             # Adding one vector to every class changes no probability. Curvature in that direction
             # makes the matrix regular, and leaves alone the steps, which sum to zero over classes
             stiffness = hessian.diagonal().reshape(self.shape).min(axis=0) / outputs
+            stiffness[:-1] *= not self.lasso  # The L1 norm prefers a sum other than zero
             hessian += np.tile(np.diag(stiffness), (outputs, outputs))
         hessian.reshape(-1)[:: self.size + 1].reshape(self.shape)[...] += self.penalty
         if not self.fit_intercept:

@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
@@ -17,17 +16,17 @@ from steepest.core.solvers.result import Result
 from steepest.core.statistics.sums import Sums
 from steepest.errors import InputError
 from steepest.models.linear import families, refits
-from steepest.models.linear.base import solver_rules
 from steepest.models.linear.cost import LinearCost
 from steepest.models.linear.least_squares import LeastSquares
+from steepest.models.linear.solving import solver_rules
 
 _BY_POWER = {0: families.Gaussian, 1: families.Poisson, 2: families.Gamma}
 _POWERS = {"gaussian": 0, "normal": 0, "poisson": 1, "gamma": 2}
 _NEGATIVE_BINOMIAL = ("negative_binomial", "negative binomial", "negative-binomial")
 
 
-class GLM(RegressorMixin, LeastSquares):
-    """Minimise `mean(deviance) / 2 + alpha * sum(coef_ ** 2) / 2`.
+class GLM(LeastSquares):
+    """Minimise `mean(deviance) / 2`, plus `alpha` times the penalty of `ElasticNet`.
 
     Parameters
     ----------
@@ -35,7 +34,9 @@ class GLM(RegressorMixin, LeastSquares):
         The link is the identity for Gaussian, the logit for binomial, and the log for the rest.
         A binomial y is a share from 0 to 1, weighted by its number of trials.
     alpha : float
-        The ridge penalty, as in scikit-learn's `PoissonRegressor`. The intercept has none.
+        The penalty's strength, as in scikit-learn's `PoissonRegressor`. The intercept has none.
+    l1_ratio : float
+        0 is a ridge penalty, 1 the lasso's, and between is a mix.
     power : float
         Tweedie's variance is in proportion to `mean ** power`: 0, or at least 1.
     dispersion : float, optional
@@ -55,10 +56,12 @@ class GLM(RegressorMixin, LeastSquares):
         The negative binomial's dispersion.
     """
 
+    _several_targets = False
     _rules: ClassVar = solver_rules() | {
         "family": rule.one_of("gaussian", "binomial", "poisson", "gamma", "tweedie")
         | rule.one_of("normal", *_NEGATIVE_BINOMIAL)._replace(words="'negative_binomial'"),
         "alpha": rule.NOT_NEGATIVE,
+        "l1_ratio": rule.FRACTION,
         "power": rule.number(lambda value: value == 0 or 1 <= value < 100, "0, or at least 1"),
         "dispersion": rule.NONE | rule.NOT_NEGATIVE,
         "firth": rule.FLAG,
@@ -70,6 +73,7 @@ class GLM(RegressorMixin, LeastSquares):
         family: str = "gaussian",
         *,
         alpha: float = 0.0,
+        l1_ratio: float = 0.0,
         power: float = 1.5,
         dispersion: float | None = None,
         firth: bool = False,
@@ -84,6 +88,7 @@ class GLM(RegressorMixin, LeastSquares):
     ) -> None:
         self.family = family
         self.alpha = alpha
+        self.l1_ratio = l1_ratio
         self.power = power
         self.dispersion = dispersion
         self.firth = firth
@@ -103,7 +108,7 @@ class GLM(RegressorMixin, LeastSquares):
         """`offset` is added to each row's eta. `exposure` multiplies its mean (log link only)."""
         rows, family = self._training_rows(X, y, sample_weight, offset, exposure), self._family()
         penalty = self.alpha and self.alpha * _total_weight(rows)
-        if isinstance(family, families.Gaussian):
+        if isinstance(family, families.Gaussian) and not self._l1_share():
             self._fit_squares(rows, penalty)
             return self
 
@@ -127,7 +132,7 @@ class GLM(RegressorMixin, LeastSquares):
             self._inference.statistics["dispersion"] = self.dispersion_
         return self
 
-    @available_if(lambda self: not (self.firth or self._fits_dispersion()))
+    @available_if(lambda self: not (self.firth or self._fits_dispersion() or self._l1_share()))
     @fitting
     def partial_fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, exposure: Any = None
@@ -176,6 +181,9 @@ class GLM(RegressorMixin, LeastSquares):
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self.family not in ("gaussian", "normal")
         return tags
+
+    def _l1_share(self) -> float:
+        return self.l1_ratio if self.alpha else 0.0
 
     def _fits_dispersion(self) -> bool:
         return self.family in _NEGATIVE_BINOMIAL and self.dispersion is None

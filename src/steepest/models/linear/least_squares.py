@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from steepest.core import parameters as rule
 from steepest.core.arrays import Array
@@ -12,31 +11,26 @@ from steepest.core.engine.rows import Rows
 from steepest.core.engine.threads import serial_blas
 from steepest.core.estimator import fitting
 from steepest.core.solvers.result import LONGEST_POINT_KEPT, Stop, warn_unless_converged
-from steepest.core.statistics.moments import Moments
-from steepest.core.statistics.root import Root
 from steepest.errors import InputError
 from steepest.models.linear import inference
-from steepest.models.linear.base import DESCENT_STOPS, History, LinearModel, solver_rules
+from steepest.models.linear.base import LinearRegressor
 from steepest.models.linear.families import Gaussian
 from steepest.models.linear.normal_equations import NormalEquations, Solution
 from steepest.models.linear.second_order import products_per_factorisation
+from steepest.models.linear.solving import DESCENT_STOPS, History, SolvedModel, solver_rules
 from steepest.models.linear.summary import Inference
 from steepest.models.linear.wide import DualEquations, IteratedEquations
 
 Equations = NormalEquations | DualEquations | IteratedEquations
 
-# A wider statistic would make the model far larger than its coefficients
-_WIDEST_STATISTIC_KEPT_BY_FIT = 256
 _MOST_CELLS_TO_DENSIFY = 20_000_000
 _USUAL_PRODUCTS = 150
 
 
-class LeastSquares(LinearModel):
+class LeastSquares(LinearRegressor, SolvedModel):
     """Solves `min sum(weight * (y - eta) ** 2) + alpha * sum(coef ** 2)` in closed form."""
 
-    # For `partial_fit`: the statistic of the rows so far, and how many observations they are
-    _statistic: Root | Moments | None = None
-    _observations: float
+    _observations: float  # How many rows the statistic stands for
 
     def _equations(self, rows: Rows, penalised: bool) -> Equations:
         positive = vars(self).get("positive", False)
@@ -90,26 +84,18 @@ class LeastSquares(LinearModel):
             self._finish(*self._minimise(rows, Gaussian(), alpha, self._warm_parameters()))
             return
         self._solve(rows, self._equations(rows, bool(np.all(alpha))), alpha)
-        if rows.n_features > _WIDEST_STATISTIC_KEPT_BY_FIT:
-            self._statistic = None
+        self._keep_statistic(self._statistic, rows)
 
     def _fit_more_squares(self, rows: Rows, alpha: Any) -> None:
         if self.solver in DESCENT_STOPS:
             self._statistic = None
             self._descend_once(rows, Gaussian(), alpha)
             return
-        first = "coef_" not in vars(self)
-        if not first and self._statistic is None:
-            raise InputError(
-                "This fit kept no totals to add rows to. Use partial_fit from the first rows on."
-            )
-        y = next(rows.batches()).y
-        if self._statistic and len(self._statistic.mean) != rows.n_features + y.size // len(y):
-            raise InputError("y has another number of targets than it had before.")
         positive = vars(self).get("positive", False)
-        equations = NormalEquations(rows, self.fit_intercept, positive, self._statistic)
+        earlier = self._earlier_statistic(rows)
+        equations = NormalEquations(rows, self.fit_intercept, positive, earlier)
         equations.sharpen()  # These rows will not be here when later ones show what is weak
-        self._solve(rows, equations, alpha, 0.0 if first else self._observations)
+        self._solve(rows, equations, alpha, self._observations if earlier else 0.0)
 
 
 def _solve_each_target(equations: Equations, alpha: Any, targets: int) -> Solution:
@@ -125,7 +111,7 @@ def _solve_each_target(equations: Equations, alpha: Any, targets: int) -> Soluti
     return solution
 
 
-class LinearRegression(MultiOutputMixin, RegressorMixin, LeastSquares):
+class LinearRegression(LeastSquares):
     """Ordinary least squares: minimise `sum(weight * (y - intercept_ - X @ coef_) ** 2)`.
 
     Where columns are redundant, `coef_` is the shortest of the best answers.
@@ -190,26 +176,19 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, LeastSquares):
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        rows = self._regression_rows(X, y, sample_weight, several=not self._iterates)
+        rows = self._regression_rows(X, y, sample_weight, several=self._several_targets)
         self._fit_squares(rows, self._penalty())
         return self
 
     @fitting
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The result equals one `fit` on all of them; a descent solver makes one pass."""
-        first, several = "coef_" not in vars(self), self.solver not in DESCENT_STOPS
-        rows = self._regression_rows(X, y, sample_weight, first=first, several=several)
-        self._fit_more_squares(rows, self._penalty())
+        self._fit_more_squares(self._more_rows(X, y, sample_weight), self._penalty())
         return self
 
-    def predict(self, X: Any) -> Array:
-        predictions = self._map(X, lambda batch: self._eta(batch).T)
-        return predictions.reshape(len(predictions), -1) if self.coef_.ndim == 2 else predictions
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = not self._iterates
-        return tags
+    @property
+    def _several_targets(self) -> bool:
+        return not self._iterates
 
     def _penalty(self) -> Any:
         return 0.0

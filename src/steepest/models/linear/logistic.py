@@ -6,24 +6,27 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 
 from steepest.core import parameters as rule
 from steepest.core.arrays import Array, namespace
 from steepest.core.engine.block import Batch
 from steepest.core.estimator import fitting
-from steepest.models.linear.base import LinearModel, solver_rules
 from steepest.models.linear.families import Bernoulli, Family, Softmax
+from steepest.models.linear.solving import SolvedModel, solver_rules
 
 
-class LogisticRegression(ClassifierMixin, LinearModel):
+class LogisticRegression(ClassifierMixin, SolvedModel):
     """Minimise `C * sum(weight * log loss) + sum(coef_ ** 2) / 2`. The intercept is not penalised.
 
     Parameters
     ----------
     C : float
         One over the course's lambda. `numpy.inf` fits without a penalty, as `summary()` needs.
-    penalty : {"l2", None}
-        None is the same as an infinite C.
+    l1_ratio : float
+        The share of the penalty that is `sum(abs(coef_))`, which sets coefficients to zero.
+    penalty : {"elasticnet", "l1", "l2", None}
+        "l1" and "l2" override `l1_ratio`. None is the same as an infinite C.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows. "balanced" gives each class the same total.
     warm_start : bool
@@ -47,7 +50,8 @@ class LogisticRegression(ClassifierMixin, LinearModel):
 
     _coef_is_matrix = True
     _rules: ClassVar = solver_rules() | {
-        "penalty": rule.NONE | rule.one_of("l2"),
+        "penalty": rule.NONE | rule.one_of("elasticnet", "l1", "l2"),
+        "l1_ratio": rule.NONE | rule.FRACTION,
         "C": rule.number(lambda value: value > 0, "a positive number or infinity"),
         "class_weight": rule.CLASS_WEIGHT,
         "warm_start": rule.FLAG,
@@ -55,9 +59,10 @@ class LogisticRegression(ClassifierMixin, LinearModel):
 
     def __init__(
         self,
-        penalty: str | None = "l2",
+        penalty: str | None = "elasticnet",
         *,
         C: float = 1.0,
+        l1_ratio: float | None = 0.0,
         fit_intercept: bool = True,
         class_weight: dict[Any, float] | str | None = None,
         solver: str = "auto",
@@ -72,6 +77,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):
     ) -> None:
         self.penalty = penalty
         self.C = C
+        self.l1_ratio = l1_ratio
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
         self.solver = solver
@@ -93,6 +99,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         self.n_iter_ = np.array([self.n_iter_])
         return self
 
+    @available_if(lambda self: not self._l1_share())
     @fitting
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One pass of descent (stochastic by default). Give all `classes` in the first call."""
@@ -107,8 +114,14 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         return self._map(X, lambda batch: self._eta(batch).T)
 
     def predict(self, X: Any) -> Array:
-        scores = self.decision_function(X)
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+        def best(batch: Batch) -> Array:
+            eta = self._eta(batch)
+            xp = namespace(eta)
+            # Adding 0 * eta lets a score that is not finite be noticed
+            return (eta > 0) + 0 * eta if eta.ndim == 1 else xp.argmax(eta, axis=0) + 0 * eta[0, :]
+
+        codes = self._map(X, best).astype(np.intp)
+        return self.classes_.take(codes)
 
     def predict_proba(self, X: Any) -> Array:
         def probabilities(batch: Batch) -> Array:
@@ -130,6 +143,9 @@ class LogisticRegression(ClassifierMixin, LinearModel):
 
     def _penalty(self) -> float:
         return 0.0 if self.penalty is None else 1 / self.C
+
+    def _l1_share(self) -> float:
+        return {"l1": 1.0, "elasticnet": self.l1_ratio or 0.0}.get(self.penalty or "l2", 0.0)
 
     def _needs_reference_levels(self) -> bool:
         return self.fit_intercept and (self.penalty is None or math.isinf(self.C))

@@ -18,6 +18,7 @@ from steepest.core.engine.rows import Rows
 from steepest.core.solvers.result import Stop
 from steepest.core.statistics.moments import Moments, reject_overflow
 from steepest.core.statistics.root import Root, triangle_of
+from steepest.core.statistics.sums import Sums
 
 # A Cholesky factor loses the square of its condition number: this leaves ten digits or more
 _WORST_CHOLESKY_CONDITION = 500
@@ -41,6 +42,13 @@ def _targets(batch: Batch) -> Array:
     return batch.y if batch.y.ndim == 2 else batch.y[:, None]
 
 
+def joint_moments(rows: Rows) -> Moments:
+    """The moments of the features and then the targets."""
+    return rows.reduce(
+        lambda batch: Moments.of(batch.X, batch.weight, _targets(batch)), quadratic=True
+    ).require_finite(rows)
+
+
 class NormalEquations:
     """The rows' sufficient statistic, from which any penalty's solution follows."""
 
@@ -56,9 +64,7 @@ class NormalEquations:
             if not math.isfinite(np.vdot(self.statistic.triangle, self.statistic.triangle)):
                 reject_overflow(rows)
         else:
-            self.statistic = rows.reduce(
-                lambda batch: Moments.of(batch.X, batch.weight, _targets(batch)), quadratic=True
-            ).require_finite(rows)
+            self.statistic = joint_moments(rows)
         if earlier is not None:
             root = earlier if isinstance(earlier, Root) else Root.from_moments(earlier)
             self.statistic = root.merge(self.sharpen())
@@ -96,6 +102,16 @@ class NormalEquations:
             self.statistic = Root.from_moments(self.statistic, self._rows, _targets)
         return self.statistic
 
+    def _squared_error(self, coef: Array) -> Array:
+        centre, level = np.split(self.statistic.mean * self._fit_intercept, [coef.shape[1]])
+
+        def summarise(batch: Batch) -> Sums:
+            block, targets = batch.X.centred(centre), _targets(batch)
+            errors = (targets[:, k] - level[k] - block.matvec(own) for k, own in enumerate(coef))
+            return Sums(batch.total(error**2) for error in errors)
+
+        return np.array(self._rows.reduce(summarise))
+
     def _cholesky(self, alpha: float, origin: Array | None) -> Array | None:
         """The triangle straight from the moments, or None if that would be inaccurate."""
         if not isinstance(self.statistic, Moments):
@@ -116,8 +132,9 @@ class NormalEquations:
         triangle[:width, :width] = factor
         explained = lapack.dtrtrs(factor, matrix[:width, width:], trans=1)[0]
         left_over = 1 - (explained**2).sum(axis=0)
-        if not alpha and left_over.min() < 1e-9:
-            return None  # Standard errors need the residuals, and those have cancelled
+        if not alpha and left_over.min() < 1e-9:  # It has cancelled, and standard errors need it
+            coef = lapack.dtrtrs(factor, explained)[0].T * inverse[:width] * scale[width:, None]
+            left_over = self._squared_error(coef) * inverse[width:] ** 2
         triangle[:width, width:] = explained
         triangle[width:, width:] = np.diag(np.sqrt(left_over.clip(0)))
         return triangle * scale

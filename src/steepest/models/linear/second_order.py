@@ -57,6 +57,7 @@ class NewtonSteps:
         self._precondition: Inverse | None = None
         # Without a penalty, only a run of exact steps can show that there is no minimum
         self._reuse = self._allowance > 0 and cost.rows.n_stored >= _FEWEST_CELLS_TO_SAMPLE
+        self.patience = min(1 + self._allowance / 6, 4.0)
 
     def __call__(
         self, point: Array, gradient: Array, accuracy: float
@@ -106,14 +107,16 @@ def minimise(
             start = Trial(point, *cost.evaluate(point))
             if not start.cost < 2 * null.cost:  # Rows outside the sample are quite unlike it
                 start, guess = cost.start_at(null.point), None
+    steps = NewtonSteps(cost)
     return newton(
         cost.evaluate,
-        NewtonSteps(cost),
+        steps,
         start,
         tol=tol,
         max_iter=max_iter,
         floor=floor,
         guess=guess,
+        patience=steps.patience,
         watch=watch,
     )
 

@@ -10,7 +10,7 @@ from steepest.core.arrays import EPSILON, Array
 from steepest.core.engine.rows import Rows
 from steepest.core.solvers.linear_systems import conjugate_gradient
 from steepest.core.solvers.result import Stop
-from steepest.core.statistics.moments import column_moments
+from steepest.core.statistics.moments import Moments, column_moments
 from steepest.models.linear.cost import Average, LinearCost
 from steepest.models.linear.families import Gaussian
 from steepest.models.linear.normal_equations import Solution
@@ -62,13 +62,7 @@ class IteratedEquations:
     def __init__(self, rows: Rows, fit_intercept: bool, tol: float, max_iter: int) -> None:
         self._moments, self._tol, self._max_iter = column_moments(rows), tol, max_iter
         self.weight = self._moments.weight
-        y = next(rows.batches()).y
-        each = [rows] if y.ndim == 1 else [_one_target(rows, k) for k in range(y.shape[1])]
-        centre, family = self._moments.mean * fit_intercept, Gaussian()
-        self._costs = [
-            LinearCost(one, family, Average.of(one, family), 0.0, centre, fit_intercept)
-            for one in each
-        ]
+        self._costs = cost_of_each_target(rows, self._moments, fit_intercept)
         self._points = [cost.point_of(0.0, cost.average.eta) for cost in self._costs]
 
     def solve(self, alpha: float) -> Solution:
@@ -91,5 +85,17 @@ class IteratedEquations:
         return Solution(table[:, 1:], table[:, 0], np.array(costs), stop=stop)
 
 
-def _one_target(rows: Rows, target: int) -> Rows:
-    return rows.with_column("y", lambda batch: batch.y[:, target].copy())
+def cost_of_each_target(rows: Rows, moments: Moments, fit_intercept: bool) -> list[LinearCost]:
+    """Unpenalised squared error, centred on the features' `moments`."""
+
+    def cost_of(one: Rows) -> LinearCost:
+        average, centre = Average.of(one, Gaussian()), moments.mean * fit_intercept
+        cost = LinearCost(one, Gaussian(), average, 0.0, centre, fit_intercept)
+        cost.moments = moments
+        return cost
+
+    def only(target: int) -> Rows:
+        return rows.with_column("y", lambda batch: batch.y[:, target].copy())
+
+    y = next(rows.batches()).y
+    return [cost_of(rows)] if y.ndim == 1 else [cost_of(only(k)) for k in range(y.shape[1])]
