@@ -1,0 +1,363 @@
+"""Forward and back propagation, a cache-sized chunk of rows at a time, in float32 or float64.
+
+All matrices are row-major stretches of flat arrays; `network.Layout` says where they lie.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from steepest.core.arrays import Array
+from steepest.core.engine.compiled import kernel
+
+IDENTITY, RELU, LOGISTIC, TANH, SOFTMAX, EXP = range(6)
+# The columns of a layout's table, which has a row for each layer
+WIDTH, STRIDE, WEIGHTS, UNITS, ERRORS, TRANSPOSE = range(6)
+
+_HAS_AVX512 = binding.get_host_cpu_features().get("avx512f")
+_VECTOR_BYTES = 64 if _HAS_AVX512 else 32
+# A patch of a product is as large as the vector registers can hold
+_PATCH_ROWS, _PATCH_VECTORS = 6, 4 if _HAS_AVX512 else 2
+
+
+@kernel
+def propagate(
+    values: Array,
+    columns: Array | None,
+    bounds: Array,
+    index: Array,
+    targets: Array,
+    weight: Array,
+    layers: Array,
+    hidden: int,
+    output: int,
+    dropout: float,
+    seed: int,
+    weights: Array,
+    work: Array,
+    chunk: int,
+    scores: Array,
+    gradient: Array,
+) -> float:
+    """The total loss of the rows in `index`, its `gradient`, and the last layer's `scores`.
+
+    An empty `targets`, `gradient` or `scores` skips that part. An empty `weight` is all ones.
+    """
+    last = len(layers) - 1
+    total = 0.0
+    for layer in range(2, last + 1 if len(gradient) else 0):
+        here, below = layers[layer], layers[layer - 1]
+        source, target = weights[here[WEIGHTS] :], work[here[TRANSPOSE] :]
+        for first in range(0, below[WIDTH], 16):
+            for j in range(here[WIDTH]):
+                for i in range(first, min(first + 16, below[WIDTH])):
+                    target[np.uint64(j * below[STRIDE] + i)] = source[
+                        np.uint64(i * here[STRIDE] + j)
+                    ]
+    for first in range(0, len(index), chunk):
+        rows = index[first : first + chunk]
+        count, stream = len(rows), seed + first * len(layers)
+
+        # Forward: a = g(a_below @ W), where a_below ends with a 1 for the bias
+        _load(values, columns, bounds, rows, layers, weights, work)
+        for layer in range(1, last + 1):
+            here, below = layers[layer], layers[layer - 1]
+            units = work[here[UNITS] : here[UNITS] + count * here[STRIDE]]
+            if columns is None or layer > 1:
+                left, right = work[below[UNITS] :], weights[here[WEIGHTS] :]
+                _multiply(left, below[STRIDE], 1, right, units, count, below[WIDTH] + 1, here, 0)
+            if layer < last:
+                _activate(hidden, units)
+                if dropout:
+                    _drop(units, dropout, stream + layer)
+                for i in range(count):
+                    units[i * here[STRIDE] + here[WIDTH]] = 1
+
+        top = layers[last]
+        for k in range(len(scores)):
+            for i in range(count):
+                scores[k, first + i] = work[top[UNITS] + i * top[STRIDE] + k]
+        if len(targets):
+            total += _output_errors(output, rows, targets, weight, top, work)
+
+        # Back: gradient = a_below.T @ error, and error_below = (error @ W.T) * g'
+        for layer in range(last if len(gradient) else 0, 0, -1):
+            here, below = layers[layer], layers[layer - 1]
+            errors, slopes = work[here[ERRORS] :], gradient[here[WEIGHTS] :]
+            if columns is not None and layer == 1:
+                _scatter(values, columns, bounds, rows, layers, errors, slopes, first)
+                break
+            units = work[below[UNITS] :]
+            _multiply(units, 1, below[STRIDE], errors, slopes, below[WIDTH] + 1, count, here, first)
+            if layer > 1:
+                lower = work[below[ERRORS] : below[ERRORS] + count * below[STRIDE]]
+                right = work[here[TRANSPOSE] :]
+                _multiply(errors, here[STRIDE], 1, right, lower, count, here[WIDTH], below, 0)
+                _times_slope(hidden, units, 1 - dropout, lower)
+                if dropout:
+                    _drop(lower, dropout, stream + layer - 1)
+    return total
+
+
+@kernel
+def _load(
+    values: Array,
+    columns: Array | None,
+    bounds: Array,
+    rows: Array,
+    layers: Array,
+    weights: Array,
+    work: Array,
+) -> None:
+    """Copy dense rows to the input layer. Sparse ones go straight to the next layer's sums."""
+    width, stride = layers[0, WIDTH], layers[1, STRIDE]
+    for i in range(len(rows)):
+        if columns is None:
+            source, target = values[rows[i] * width :], work[i * layers[0, STRIDE] :]
+            for j in range(width):
+                target[j] = source[j]
+            target[width] = 1
+        else:
+            source, target = weights[width * stride :], work[layers[1, UNITS] + i * stride :]
+            for j in range(stride):
+                target[j] = source[j]
+            for at in range(bounds[rows[i]], bounds[rows[i] + 1]):
+                _add_multiple(values[at], weights[columns[at] * stride :], target, stride)
+
+
+@kernel
+def _scatter(
+    values: Array,
+    columns: Array,
+    bounds: Array,
+    rows: Array,
+    layers: Array,
+    errors: Array,
+    slopes: Array,
+    add: int,
+) -> None:
+    """The first layer's gradient, for sparse rows."""
+    width, stride = layers[0, WIDTH], layers[1, STRIDE]
+    for j in range(0 if add else (width + 1) * stride):
+        slopes[j] = 0
+    for i in range(len(rows)):
+        error = errors[i * stride :]
+        _add_multiple(errors.dtype.type(1), error, slopes[width * stride :], stride)
+        for at in range(bounds[rows[i]], bounds[rows[i] + 1]):
+            _add_multiple(values[at], error, slopes[columns[at] * stride :], stride)
+
+
+@kernel
+def _add_multiple(factor: float, source: Array, target: Array, count: int) -> None:
+    for j in range(count):
+        target[j] += factor * source[j]
+
+
+@kernel
+def _activate(activation: int, units: Array) -> None:
+    zero, one = units.dtype.type(0), units.dtype.type(1)
+    if activation == RELU:
+        for i in range(len(units)):
+            units[i] = zero if units[i] < zero else units[i]
+    elif activation != IDENTITY:
+        gain = one + one if activation == TANH else one  # tanh(z) = 2 sigmoid(2z) - 1
+        for i in range(len(units)):
+            units[i] = gain / (one + _exp(-gain * units[i])) - (gain - one)
+
+
+@kernel
+def _times_slope(activation: int, units: Array, kept: float, errors: Array) -> None:
+    """Multiply by g'(z), written in terms of a = g(z). Dropout has divided a by `kept`."""
+    zero, one, undo = units.dtype.type(0), units.dtype.type(1), units.dtype.type(kept)
+    if activation == RELU:
+        for i in range(len(errors)):
+            error = errors[i]
+            errors[i] = error if units[i] > zero else zero
+    elif activation != IDENTITY:
+        low = -one if activation == TANH else zero
+        for i in range(len(errors)):
+            errors[i] *= (undo * units[i] - low) * (one - undo * units[i])
+
+
+@kernel
+def _drop(units: Array, share: float, stream: int) -> None:
+    """Zero a share of the units. A hash picks them, so the way back can pick the same ones."""
+    zero, gain = units.dtype.type(0), units.dtype.type(1 / (1 - share))
+    key = np.uint32((np.uint64(stream) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32))
+    limit, half = np.uint32(share * 4294967295), np.uint32(16)
+    for i in range(len(units)):
+        bits = np.uint32(np.uint32(np.uint32(i) ^ key) * np.uint32(0x9E3779B1))
+        bits = np.uint32(np.uint32(bits ^ (bits >> half)) * np.uint32(0x85EBCA6B))
+        bits = np.uint32(np.uint32(bits ^ (bits >> half)) * np.uint32(0xC2B2AE35))
+        units[i] *= zero if bits < limit else gain
+
+
+@kernel
+def _output_errors(
+    output: int, rows: Array, targets: Array, weight: Array, top: Array, work: Array
+) -> float:
+    """Set error = weight * (prediction - target), which holds for all four losses.
+
+    A single column of targets for several outputs is the number of the output that should be 1.
+    """
+    width, coded = top[WIDTH], targets.shape[1] < top[WIDTH]
+    total = 0.0
+    for i in range(len(rows)):  # A loop of its own, so that the cache misses overlap
+        for k in range(width):
+            target = targets[rows[i], 0 if coded else k]
+            work[top[ERRORS] + i * top[STRIDE] + k] = 1.0 * (target == k) if coded else target
+    for i in range(len(rows)):
+        z, error = top[UNITS] + i * top[STRIDE], top[ERRORS] + i * top[STRIDE]
+        share, loss, norm = weight[rows[i]] if len(weight) else 1.0, 0.0, 0.0
+        if output == SOFTMAX:
+            peak = work[z]
+            for k in range(width):
+                peak = work[z + k] if work[z + k] > peak else peak
+            loss = peak - np.float64(work[z + np.int64(targets[rows[i], 0])])
+            shares = work[z : z + top[STRIDE]]
+            for k in range(len(shares)):
+                shares[k] = _exp(shares[k] - peak)
+            for k in range(width):
+                norm += shares[k]
+            loss += math.log(norm)
+        for k in range(width):
+            score, y = np.float64(work[z + k]), np.float64(work[error + k])
+            if output == SOFTMAX:
+                mean = score * (1 / norm)
+            elif output == LOGISTIC:
+                odds = _exp(-abs(score))
+                mean = (1.0 if score > 0 else odds) / (1 + odds)
+                loss += math.log(1 + odds) + score * ((score > 0) - y)
+            elif output == EXP:
+                mean = math.exp(score)
+                loss += mean - y + (y * (math.log(y) - score) if y > 0 else 0.0)
+            else:
+                mean = score
+                loss += (score - y) ** 2 / 2
+            work[error + k] = share * (mean - y)
+        total += share * loss
+    return total
+
+
+@intrinsic
+def _exp(_: Any, x: Any) -> Any:
+    """exp(x) as 2**n times a short series, which vectorises where the library's does not.
+
+    x is held within 40 of zero: beyond that a sigmoid is flat, and products turn subnormal.
+    """
+    terms, mantissa, bias = (8, 23, 127) if x.bitwidth == 32 else (14, 52, 1023)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (value,), flags = arguments, ["contract"]
+        real, whole = value.type, ir.IntType(x.bitwidth)
+        for test, limit in (("<", real(-40.0)), (">", real(40.0))):
+            value = builder.select(builder.fcmp_ordered(test, value, limit), limit, value)
+        # Adding this number rounds to a whole n, and leaves n + bias in the lowest bits
+        rounder = real(1.5 * 2.0**mantissa + bias)
+        shifted = builder.fadd(builder.fmul(value, real(1 / math.log(2))), rounder, flags=flags)
+        n = builder.fsub(shifted, rounder, flags=flags)
+        rest = builder.fsub(value, builder.fmul(n, real(math.log(2)), flags=flags), flags=flags)
+        series = real(1 / math.factorial(terms - 1))
+        for power in reversed(range(terms - 1)):
+            series = builder.fmul(series, rest, flags=flags)
+            series = builder.fadd(series, real(1 / math.factorial(power)), flags=flags)
+        scale = builder.shl(builder.bitcast(shifted, whole), whole(mantissa))
+        return builder.fmul(series, builder.bitcast(scale, real), flags=flags)
+
+    return x(x), generate
+
+
+@intrinsic
+def _multiply(
+    _: Any,
+    left: Any,
+    down: Any,
+    along: Any,
+    right: Any,
+    out: Any,
+    height: Any,
+    depth: Any,
+    layer: Any,
+    add: Any,
+) -> Any:
+    """`out = left @ right`, or `+=` if `add`. `right` and `out` have the columns of `layer`.
+
+    `left[i, k]` lies at `i * down + k * along`. BLAS would repack both sides at every step, which
+    on a mini-batch costs about as much as the product.
+    """
+    whole = types.intp
+    signature = types.void(left, whole, whole, right, out, whole, whole, layer, whole)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        given = [
+            context.make_array(kind)(context, builder, value).data if kind != whole else value
+            for kind, value in zip(signature.args, arguments, strict=True)
+        ]
+        shape = ir.FunctionType(ir.VoidType(), [value.type for value in given])
+        function = cgutils.get_or_insert_function(builder.module, shape, f"multiply_{left.dtype}")
+        if function.is_declaration:
+            function.linkage = "internal"
+            function.attributes.add("noinline")
+            _write_product(function, context.get_value_type(left.dtype), left.dtype.bitwidth // 8)
+        builder.call(function, given)
+
+    return signature, generate
+
+
+def _write_product(function: Any, real: Any, item_bytes: int) -> None:
+    """The body of `_multiply`: patches of the result whose totals stay in vector registers."""
+    builder = ir.IRBuilder(function.append_basic_block())
+    left, down, along, right, out, height, depth, layer, add = function.args
+    whole, lanes = height.type, _VECTOR_BYTES // item_bytes
+    vector = ir.VectorType(real, lanes)
+    first_lane = ir.Constant(ir.VectorType(ir.IntType(32), lanes), [0] * lanes)
+    width, stride = (builder.load(builder.gep(layer, [whole(at)])) for at in (WIDTH, STRIDE))
+    adding = builder.icmp_signed("!=", add, whole(0))
+
+    def vectors_at(matrix: Any, row: Any, column: Any, count: int) -> list[Any]:
+        start = builder.gep(matrix, [builder.add(builder.mul(row, stride), column)])
+        starts = (builder.gep(start, [whole(place * lanes)]) for place in range(count))
+        return [builder.bitcast(start, vector.as_pointer()) for start in starts]
+
+    def patch(top: Any, column: Any, count: int) -> None:
+        rows = [builder.add(top, whole(i)) for i in range(_PATCH_ROWS)]
+        # A patch that overhangs the last row does its first row again
+        rows = [builder.select(builder.icmp_signed("<", row, height), row, top) for row in rows]
+        starts = [builder.gep(left, [builder.mul(row, down)]) for row in rows]
+        targets = [target for row in rows for target in vectors_at(out, row, column, count)]
+        totals = [cgutils.alloca_once_value(builder, vector(None)) for _ in targets]
+        with builder.if_then(adding):
+            for total, target in zip(totals, targets, strict=True):
+                builder.store(builder.load(target, align=item_bytes), total)
+        with cgutils.for_range(builder, depth) as loop:
+            places = vectors_at(right, loop.index, column, count)
+            factors = [builder.load(place, align=item_bytes) for place in places]
+            for i, start in enumerate(starts):
+                value = builder.load(builder.gep(start, [builder.mul(loop.index, along)]))
+                value = builder.insert_element(vector(None), value, ir.IntType(32)(0))
+                value = builder.shuffle_vector(value, value, first_lane)
+                for total, factor in zip(totals[i * count :], factors, strict=False):
+                    term = builder.fmul(value, factor, flags=["contract"])
+                    builder.store(
+                        builder.fadd(builder.load(total), term, flags=["contract"]), total
+                    )
+        for total, target in zip(totals, targets, strict=True):
+            builder.store(builder.load(total), target, align=item_bytes)
+
+    band = whole(_PATCH_VECTORS * lanes)
+    with cgutils.for_range_slice(builder, whole(0), width, band) as (column, _):
+        remaining = builder.sub(width, column)
+        remaining = builder.select(builder.icmp_signed("<", remaining, band), remaining, band)
+        needed = builder.udiv(builder.add(remaining, whole(lanes - 1)), whole(lanes))
+        for count in range(1, _PATCH_VECTORS + 1):
+            with (
+                builder.if_then(builder.icmp_signed("==", needed, whole(count))),
+                cgutils.for_range_slice(builder, whole(0), height, whole(_PATCH_ROWS)) as (top, _),
+            ):
+                patch(top, column, count)
+    builder.ret_void()

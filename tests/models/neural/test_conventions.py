@@ -1,0 +1,75 @@
+"""The networks behave as scikit-learn expects."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.callback import ScoringMonitor
+from sklearn.datasets import load_wine
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import steepest
+from steepest.errors import InputError
+from steepest.models.neural.classifier import MLPClassifier
+from steepest.models.neural.regressor import MLPRegressor
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+@parametrize_with_checks([MLPClassifier(), MLPRegressor()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("solver", ["adam", "lbfgs"])
+def test_callbacks_see_each_step(solver):
+    X, y = load_wine(return_X_y=True)
+    monitor = ScoringMonitor(scoring="neg_log_loss")
+    model = MLPClassifier(solver=solver, max_iter=6).set_callbacks(monitor).fit(X, y)
+    scores = [row["neg_log_loss"] for row in monitor.get_logs().data if row["task_name"] == "step"]
+    assert len(scores) == model.n_iter_ == 6
+    assert scores[-1] > scores[0]
+
+
+def test_a_saved_stream_of_frames_goes_on_as_if_never_saved(tmp_path):
+    r = np.random.default_rng(0)
+    X = pd.DataFrame({"size": r.normal(1e3, 50, 300), "town": r.choice(list("abc"), 300)})
+    y = X["size"] + 100 * (X["town"] == "a")
+    model = MLPRegressor(dropout=0.1).partial_fit(X, y)
+    steepest.save(model, tmp_path / "model.safetensors")
+    opened = steepest.load(tmp_path / "model.safetensors")
+    np.testing.assert_array_equal(*(m.partial_fit(X, y).predict(X) for m in (model, opened)))
+
+
+def test_a_file_whose_layers_do_not_fit_is_refused(tmp_path):
+    model = MLPClassifier(max_iter=2).fit(*load_wine(return_X_y=True))
+    model.coefs_[1] = model.coefs_[1][:5]
+    steepest.save(model, tmp_path / "model.safetensors")
+    with pytest.raises(InputError, match="do not lead"):
+        steepest.load(tmp_path / "model.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"hidden_layer_sizes": (4, 0)}, "hidden_layer_sizes"),
+        ({"hidden_layer_sizes": (10**5, 10**5)}, "the limit is"),
+        ({"dropout": 0.5, "solver": "lbfgs"}, "dropout needs"),
+        ({"solver": "sgd", "learning_rate_init": 1e3}, "diverges"),
+        ({"early_stopping": True, "validation_fraction": 0.001}, "validation set"),
+        ({"loss": "poisson"}, "row 0"),
+    ],
+)
+def test_bad_settings_are_named_and_leave_no_model(settings, words):
+    X, y = load_wine(return_X_y=True)
+    model = MLPRegressor(**settings)
+    with pytest.raises(InputError, match=words):
+        model.fit(X, y - 1)
+    assert not hasattr(model, "n_features_in_")
+
+
+def test_infinity_is_named_even_where_the_units_saturate():
+    X, y = load_wine(return_X_y=True)
+    model = MLPClassifier(activation="tanh", max_iter=2).fit(X, y)
+    X[3, 4] = np.inf
+    with pytest.raises(InputError, match="infinity in row 3, column 4"):
+        model.predict(X)
