@@ -1,3 +1,4 @@
+from . import plot as plot      (arrives by 16:15; layer: above models)
 from .errors import InputError as InputError
 from .jobs.model_file import load as load
 from .jobs.model_file import save as save
@@ -5,9 +6,7 @@ from .jobs.training import train as train
 from .models.generative.count_bayes import BernoulliNB as BernoulliNB
 from .models.generative.count_bayes import MultinomialNB as MultinomialNB
 from .models.generative.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
-from .models.generative.discriminant import (
-    QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis,
-)
+from .models.generative.discriminant import QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis
 from .models.generative.gaussian_bayes import GaussianNB as GaussianNB
 from .models.linear.bayesian import BayesianRidge as BayesianRidge
 from .models.linear.glm import GLM as GLM
@@ -19,10 +18,17 @@ from .models.linear.least_squares import LinearRegression as LinearRegression
 from .models.linear.least_squares import Ridge as Ridge
 from .models.linear.least_squares import ridge_path as ridge_path
 from .models.linear.logistic import LogisticRegression as LogisticRegression
+from .models.linear.perceptron import Perceptron as Perceptron
 from .models.linear.separation import SeparationWarning as SeparationWarning
+from .models.neural.classifier import MLPClassifier as MLPClassifier
+from .models.neural.gradient_check import check_gradient as check_gradient
+from .models.neural.regressor import MLPRegressor as MLPRegressor
 from .models.svm.classifier import SVC as SVC
 from .models.svm.linear import LinearSVC as LinearSVC
 from .models.svm.regressor import SVR as SVR
 from .tables.reader import read_table as read_table
+from .models.generative.discriminant import (
+    QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis,
+)
 
 __version__: str

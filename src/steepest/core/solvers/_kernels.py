@@ -47,30 +47,31 @@ def sweep_columns(
     ridge: float,
     lasso: float,
     positive: bool,
-    least: float,
-    sweeps: int,
-    first_slope: Array,
+    everything: bool,
+    slope_at_zero: Array,
     x: Array,
-) -> None:
-    """The same for the matrix `C' diag(weight) C + ridge I`, where C is sparse columns - `mean`."""
-    moved, start = np.zeros(len(weight)), x.copy()  # weight * (columns @ (x - start))
-    total_moved, everything = 0.0, True
-    for _ in range(sweeps):
-        gain = 0.0
-        for j in range(len(x)):
-            if x[j] == 0 and not everything:
-                continue
-            slope = first_slope[j] + ridge * (x[j] - start[j]) - mean[j] * total_moved
+    fitted: Array,
+) -> float:
+    """One sweep for `C' diag(weight) C + ridge I`, where C is sparse columns - `mean`.
+
+    Updates `x` and `fitted`, which is `weight * (columns @ x)`, and returns the gain. Entries that
+    are zero are visited only with `everything`.
+    """
+    gain = total = 0.0
+    for value in fitted:
+        total += value
+    for j in range(len(x)):
+        if x[j] == 0 and not everything:
+            continue
+        slope = slope_at_zero[j] + ridge * x[j] - mean[j] * total
+        for k in range(bounds[j], bounds[j + 1]):
+            slope += values[k] * fitted[rows[k]]
+        change = _shrink(x[j], slope, diagonal[j], lasso, positive) - x[j]
+        if change != 0:
+            x[j] += change
+            gain += diagonal[j] * change * change
             for k in range(bounds[j], bounds[j + 1]):
-                slope += values[k] * moved[rows[k]]
-            change = _shrink(x[j], slope, diagonal[j], lasso, positive) - x[j]
-            if change != 0:
-                x[j] += change
-                gain += diagonal[j] * change * change
-                for k in range(bounds[j], bounds[j + 1]):
-                    step = weight[rows[k]] * values[k] * change
-                    moved[rows[k]] += step
-                    total_moved += step
-        if gain <= least and everything:
-            return
-        everything = gain <= least
+                step = weight[rows[k]] * values[k] * change
+                fitted[rows[k]] += step
+                total += step
+    return gain

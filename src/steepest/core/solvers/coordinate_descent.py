@@ -1,9 +1,13 @@
 """Minimising a quadratic plus an L1 penalty."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
 from steepest.core.arrays import Array
-from steepest.core.solvers._kernels import sweep_matrix
+from steepest.core.engine.sparse import parts_of
+from steepest.core.solvers._kernels import sweep_columns, sweep_matrix
 from steepest.core.solvers.linear_systems import Factor
 
 
@@ -51,3 +55,47 @@ def _step_on_support(matrix: Array, slope: Array, x: Array, lasso: Array, positi
         step = min(to_first_zero, np.where(crosses, -values, step), key=rise)
     x[support] += step
     slope += step @ rows
+
+
+@dataclass
+class ImplicitQuadratic:
+    """The matrix `C' diag(weight) C + ridge I`, for when it is too large to form.
+
+    C is the CSC `columns` less `mean`, which is their weighted mean or zero.
+    """
+
+    columns: Any
+    weight: Array
+    mean: Array
+    diagonal: Array
+    ridge: float
+
+    def minimise(
+        self, slope: Array, x: Array, lasso: float, *, least_gain: float, positive: bool
+    ) -> tuple[Array, bool]:
+        """As `minimise_quadratic`, but gives the new x, and whether it converged."""
+        state = np.concatenate((x, self.weight * (self.columns @ x)))
+        x, fitted = state[: len(x)], state[len(x) :]
+        slope = slope - fitted @ self.columns + self.mean * fitted.sum() - self.ridge * x
+        given = (*parts_of(self.columns), self.weight, self.mean, self.diagonal, self.ridge, lasso)
+
+        def cost(state: Array) -> float:
+            x, fitted = state[: len(slope)], state[len(slope) :]
+            squares = fitted @ (fitted / (self.weight + 1e-300)) - fitted.sum() * (self.mean @ x)
+            allowed = not positive or x.min() >= 0
+            smooth = (slope + self.ridge * x / 2) @ x + squares / 2
+            return smooth + lasso * np.abs(x).sum() if allowed else np.inf
+
+        for _ in range(500):
+            if sweep_columns(*given, positive, True, slope, x, fitted) <= least_gain:
+                return x, True
+            recent = [state.copy()]
+            while len(recent) <= 5:
+                if sweep_columns(*given, positive, False, slope, x, fitted) <= least_gain:
+                    break
+                recent.append(state.copy())
+            else:  # Leap to where these sweeps are heading (Anderson's extrapolation)
+                steps = np.diff([each[: len(x)] for each in recent], axis=0)
+                shares = Factor(steps * self.diagonal @ steps.T).solve(np.ones(5))
+                state[:] = min(state, shares / shares.sum() @ recent[1:], key=cost)
+        return x, False

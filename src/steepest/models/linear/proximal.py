@@ -10,12 +10,11 @@ import numpy as np
 import scipy.sparse
 
 from steepest.core.arrays import Array
-from steepest.core.engine.sparse import parts_of
-from steepest.core.solvers._kernels import sweep_columns
-from steepest.core.solvers.coordinate_descent import minimise_quadratic
+from steepest.core.solvers.coordinate_descent import ImplicitQuadratic, minimise_quadratic
 from steepest.core.solvers.line_search import Trial
 from steepest.core.solvers.result import Result, Stop, Watch
 from steepest.models.linear.cost import LinearCost
+from steepest.models.linear.families import Gaussian
 
 _FEWEST_COLUMNS_TO_SELECT = 100
 _MOST_PARAMETERS_FOR_A_MATRIX = 2000
@@ -42,12 +41,16 @@ class ProximalNewton:
 
     def run(self, tol: float, max_iter: int, watch: Watch | None = None) -> Result:
         result = Result.starting(self.here.point, self._total(self.here))
+        solved = False
         while result.steps < max_iter:
             here, scale = self.here, result.costs[-1] + self._floor
-            columns, complete = self._working_set()
-            step = self._step(columns, tol**2 * scale)
+            columns, eager = self._working_set()
+            if solved and not eager:
+                return result.stopped(Stop.CONVERGED)
+            step, solved = self._step(columns, tol**2 * scale)
             shrinkage = np.abs(self._coef(here.point)) - np.abs(self._coef(here.point + step))
             promise = self.cost.lasso * float(shrinkage.sum()) - float(here.gradient @ step)
+            complete = columns is None or eager <= self._room()
             converged = complete and promise <= tol**2 * scale
             for share in 0.5 ** np.arange(50):
                 point = here.point + share * step
@@ -72,23 +75,27 @@ class ProximalNewton:
         total = trial.cost + self.cost.lasso * float(np.abs(self._coef(trial.point)).sum())
         return total if math.isfinite(total) else math.inf
 
-    def _working_set(self) -> tuple[Array | None, bool]:
-        """The columns for the next step (None for all), and whether no other wants to move."""
+    def _working_set(self) -> tuple[Array | None, int]:
+        """The columns for the next step (None for all), and how many unused ones want to move."""
         cost = self.cost
         if cost.rows.n_features < _FEWEST_COLUMNS_TO_SELECT:
-            return None, True
+            return None, 0
         used, slope = (self._coef(self.here.point) != 0).sum(axis=0), self._coef(self.here.gradient)
         excess = (-slope if self._positive else np.abs(slope)).max(axis=0) - cost.lasso
         eager = np.flatnonzero((excess > 0) & (used == 0) & (cost.spread(cost.moments)[:-1] > 0))
-        room = max(_FEWEST_COLUMNS_TO_SELECT, np.count_nonzero(used))
-        complete = len(eager) <= room
-        if not complete:
+        count, room = len(eager), self._room()
+        if count > room:
             gain = excess[eager] ** 2 / cost.spread(cost.moments)[eager]
             eager = eager[np.argpartition(-gain, room)[:room]]
         # Column 0 keeps the set from being empty
-        return np.unique(np.concatenate((np.flatnonzero(used), eager, [0]))), complete
+        return np.unique(np.concatenate((np.flatnonzero(used), eager, [0]))), count
 
-    def _step(self, columns: Array | None, accuracy: float) -> Array:
+    def _room(self) -> int:
+        """How many columns may join the working set at once."""
+        return max(_FEWEST_COLUMNS_TO_SELECT, int(np.count_nonzero(self._coef(self.here.point))))
+
+    def _step(self, columns: Array | None, accuracy: float) -> tuple[Array, bool]:
+        """Also says whether the step ends at the optimum of these columns."""
         cost, outputs = self.cost, self.cost.family.outputs
         kept = slice(None) if columns is None else np.append(columns, -1)
         if columns is not None:
@@ -105,38 +112,38 @@ class ProximalNewton:
             mostly_zeros and cost.rows.n_features > _MOST_SPARSE_COLUMNS_FOR_A_MATRIX
         )
         if not by_columns:
-            self._solve_by_matrix(cost, theta, slope, accuracy)
+            solved = self._solve_by_matrix(cost, theta, slope, accuracy)
         else:
-            self._solve_by_columns(cost, theta, slope, accuracy)
+            solved = self._solve_by_columns(cost, theta, slope, accuracy)
             if outputs > 1:
                 theta[:, :-1] -= _cheapest_shift(theta[:, :-1], float(cost.ridge), cost.lasso)
         step = np.zeros((outputs, self.cost.rows.n_features + 1))
         step[:, kept] = theta - start
-        return step.ravel()
+        return step.ravel(), solved and isinstance(cost.family, Gaussian)
 
     def _solve_by_matrix(
         self, cost: LinearCost, theta: Array, slope: Array, accuracy: float
-    ) -> None:
+    ) -> bool:
         lasso = np.full(theta.shape, cost.lasso)
         lasso[:, -1] = 0.0
         # Only least squares asks for positive coefficients, and its intercept is already right
         free = slice(-1 if self._positive else None)
-        minimise_quadratic(
+        return minimise_quadratic(
             np.ascontiguousarray(cost.hessian(theta.ravel())[free, free]),
             *(values.ravel()[free] for values in (slope, theta, lasso)),
             least_gain=1e-8 * accuracy,
             positive=self._positive,
-        )
+        )[1]
 
     def _solve_by_columns(
         self, cost: LinearCost, theta: Array, slope: Array, accuracy: float
-    ) -> None:
+    ) -> bool:
         """Where the Hessian is too large. For softmax, one class at a time."""
         batch = cost.curved_rows(theta.ravel()).gather()
         curvature = np.atleast_2d(batch.columns["curvature"].T)
         values, columns, bounds = batch.X.stored_rows()
         by_rows = values.reshape(batch.X.shape) if columns is None else (values, columns, bounds)
-        parts = parts_of(scipy.sparse.csr_array(by_rows, shape=batch.X.shape).tocsc())
+        by_columns = scipy.sparse.csr_array(by_rows, shape=batch.X.shape).tocsc()
         one_hot = np.eye(len(theta))[:, :, None]
         for k, coef in enumerate(theta[:, :-1]):
             own = curvature[k] * (1 - curvature[k]) if len(theta) > 1 else curvature[k]
@@ -146,13 +153,15 @@ class ProximalNewton:
             first_slope = slope[k, :-1] - (mean - cost.centre) * slope[k, -1]
             diagonal = batch.X.centred(mean).squares(weight) + cost.ridge
             before, lasso = coef.copy(), cost.lasso
-            pull = np.where(coef == 0, np.abs(first_slope) - lasso, 0).clip(0)
-            pull += (coef != 0) * (first_slope + lasso * np.sign(coef))
-            # There is no point in solving a rough parabola exactly
-            least = max(1e-3 * accuracy, 1e-4 * float((pull**2 / (diagonal + 1e-300)).sum()))
-            settings = (float(cost.ridge), lasso, self._positive, least, 2000)
-            updated = before.copy()
-            sweep_columns(*parts, weight, mean, diagonal, *settings, first_slope, updated)
+            least = 0.01 * accuracy
+            if not isinstance(cost.family, Gaussian):  # A rough parabola needs only a rough answer
+                unused = (np.abs(first_slope) - lasso).clip(0)
+                pull = np.where(coef == 0, unused, first_slope + lasso * np.sign(coef))
+                least = max(least, 1e-4 * float((pull**2 / (diagonal + 1e-300)).sum()))
+            quadratic = ImplicitQuadratic(by_columns, weight, mean, diagonal, float(cost.ridge))
+            updated, solved = quadratic.minimise(
+                first_slope, before, lasso, least_gain=least, positive=self._positive
+            )
             coef[:] = updated
             level = -slope[k, -1] / weight.sum() - (mean - cost.centre) @ (updated - before)
             theta[k, -1] += level
@@ -162,6 +171,7 @@ class ProximalNewton:
                 felt = batch.weighted(cost.family.curve(curvature, change)[k + 1 :])
                 slope[k + 1 :, :-1] += block.rmatvec(felt) / cost.average.weight
                 slope[k + 1 :, -1] += felt.sum(axis=1) / cost.average.weight * cost.fit_intercept
+        return solved
 
 
 def _cheapest_shift(coef: Array, ridge: float, lasso: float) -> Array:
