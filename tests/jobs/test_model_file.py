@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,8 @@ def test_every_public_estimator_comes_back_the_same(cls, path):
     loaded = load(path)
     assert type(loaded) is cls
     assert loaded.get_params() == model.get_params()
-    assert vars(loaded).keys() == vars(model).keys()
+    caches = {name for name in vars(model) if isinstance(getattr(cls, name, 0), cached_property)}
+    assert vars(loaded).keys() - caches == vars(model).keys() - caches
     methods = [m for m in ("predict", "predict_proba", "transform", "summary") if hasattr(model, m)]
     assert methods
     for method in methods:

@@ -50,7 +50,7 @@ def test_the_score_interval_covers_the_score_on_fresh_rows():
         model = train(houses(60, seed), "price")
         found = model.report["score"]
         covered.append(found["low"] <= model.evaluate(fresh)["score"]["value"] <= found["high"])
-    assert np.mean(covered) >= 0.85
+    assert np.mean(covered) >= 0.9
 
 
 def test_a_positive_target_is_never_predicted_below_zero(prices):

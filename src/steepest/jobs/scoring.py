@@ -11,7 +11,12 @@ from steepest.selection.problem import take
 
 
 def describe_scores(
-    metric: str, predictor: Predictor, answers: Answers, rows: np.ndarray, predicted: np.ndarray
+    metric: str,
+    predictor: Predictor,
+    answers: Answers,
+    rows: np.ndarray,
+    predicted: np.ndarray,
+    widen: float = 1.0,
 ) -> dict[str, Any]:
     """Score the predictions for these rows of `answers`, and always guessing the average."""
     y, weights = answers.y[rows], take(answers.weights, rows)
@@ -21,7 +26,7 @@ def describe_scores(
 
     def both(name: str) -> dict[str, Any]:
         return {
-            "score": score(name, y, predicted, weights),
+            "score": score(name, y, predicted, weights, widen),
             "baseline": score(name, y, guessed, weights),
         }
 

@@ -115,7 +115,7 @@ def train(
         "settings": outcome.winner.settings,
         "split": {"kind": "random", "column": None, "folds": outcome.n_folds, "rows": len(rows)},
         "seed": int(seed),
-        **describe_scores(metric, predictor, answers, rows, predicted),
+        **describe_scores(metric, predictor, answers, rows, predicted, outcome.widen),
         "reading": list(read.notes),
         "notes": _notes(goal, answers),
     }

@@ -155,7 +155,11 @@ def find_metric(name: str | None, task: Task) -> str:
 
 
 def score(
-    name: str, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None
+    name: str,
+    y: np.ndarray,
+    predicted: np.ndarray,
+    weights: np.ndarray | None = None,
+    widen: float = 1.0,
 ) -> dict[str, Any]:
     """Return `metric`, `value`, `low` and `high`, with None for what these rows cannot tell."""
     metric = METRICS[name]
@@ -165,7 +169,7 @@ def score(
     effective_rows = 1 / float(share @ share)
     if math.isfinite(value) and effective_rows > 1.5:
         errors = share * influence
-        error = math.sqrt(errors @ errors * effective_rows / (effective_rows - 1))
+        error = widen * math.sqrt(errors @ errors * effective_rows / (effective_rows - 1))
         if metric.range == "share":
             value = min(1.0, max(0.0, value))
             low, high = _wilson(value, error, effective_rows)
