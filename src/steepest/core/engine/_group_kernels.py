@@ -3,14 +3,23 @@
 import numpy as np
 
 from steepest.core.arrays import Array
-from steepest.core.engine._dense_kernels import _minus
+from steepest.core.engine._dense_kernels import (
+    LANES,
+    _add_one_square,
+    _add_three_squares,
+    _add_two_squares,
+    _aligned_zeros,
+    _minus,
+    _prefetch,
+)
 from steepest.core.engine.compiled import kernel
 
 _ROWS_IN_CACHE = 512
+_ROWS_PER_PRODUCT = 64
 
 
 @kernel
-def arrange(groups: Array, order: Array, bounds: Array) -> None:
+def _arrange(groups: Array, order: Array, bounds: Array) -> None:
     """A counting sort: `order[bounds[g]:bounds[g + 1]]` become the rows of group g.
 
     `bounds` starts as zeros, two more than there are groups.
@@ -48,7 +57,7 @@ def spread_by_columns(
 ) -> None:
     """As `spread_by_rows`, with a group's totals in registers while its rows are picked out."""
     order, bounds = np.empty(len(groups), np.uint32), np.zeros(len(sums) + 2, np.int64)
-    arrange(groups, order, bounds)
+    _arrange(groups, order, bounds)
     for j in range(X.shape[1]):
         column = X[start : start + len(groups), j]
         for g in range(len(sums)):
@@ -66,28 +75,88 @@ def spread_by_columns(
 
 
 @kernel
-def residuals_by_rows(
-    X: Array, start: int, order: Array, groups: Array, centres: Array, out: Array
+def scatter(
+    X: Array,
+    start: int,
+    groups: Array,
+    centres: Array,
+    weight: Array,
+    totals: Array,
+    sums: Array,
+    squares: Array,
+    out: Array,
 ) -> None:
-    rows = X[start : start + len(groups)]
-    for place in range(len(order)):
-        i = order[place]
-        g = groups[i]
-        for j in range(rows.shape[1]):
-            out[place, j] = rows[i, j] - centres[g, j]
+    """As `spread_by_rows`, and write the scatter of each group (or of all, if `out` holds one).
+
+    X is read once and in order. Each centred row waits with others of its group, until there are
+    enough for a fast product.
+    """
+    width, pooled, height = X.shape[1], len(out) == 1, _ROWS_PER_PRODUCT
+    padded = -(-width // LANES) * LANES
+    tile = _aligned_zeros(len(out) * height, padded | 8)
+    grams = _aligned_zeros(len(out) * padded, padded)
+    waiting, places = np.zeros(len(out), np.int64), np.empty(height, np.uint64)
+    first = 0
+    while first < len(groups):
+        count = slot = 0
+        while count < min(height, len(groups) - first) and waiting[slot] < height:
+            slot = 0 if pooled else groups[first + count]
+            places[count] = slot * height + waiting[slot]
+            waiting[slot] += 1
+            count += 1
+        rows, own = X[start + first : start + first + count], groups[first : first + count]
+        if not X.flags.c_contiguous:
+            for j in range(width):
+                column = X[start + first : start + first + count, j]
+                for i in range(0, count, 8):
+                    _prefetch(column, i + 2 * height)
+                for i in range(count):
+                    tile[places[i], j] = column[i]
+        for i in range(count):
+            g, place = own[i], places[i]
+            root = np.sqrt(weight[first + i]) if len(weight) else 1.0
+            totals[g] += weight[first + i] if len(weight) else 1.0
+            for j in range(width):
+                value = rows[i, j] if X.flags.c_contiguous else tile[place, j]
+                gap = _minus(value, centres[g, j]) * root
+                tile[place, j] = gap
+                sums[g, j] += gap * root
+                squares[g, j] += gap * gap
+        first += count
+        for full in range(slot, slot + 1) if first < len(groups) else range(len(out)):
+            if waiting[full] == height or first == len(groups):
+                coming = X[min(start + first, len(X) - 1)]
+                ahead = height * width if X.flags.c_contiguous else 0
+                gram = grams[full * padded :]
+                _add_products(tile[full * height :], waiting[full], gram, coming, ahead)
+                waiting[full] = 0
+    for g in range(len(totals)):  # From the centres to the means
+        gram = grams[0 if pooled else g * padded :]
+        for i in range(width if totals[g] > 0 else 0):
+            drift = sums[g, i] / totals[g]
+            for j in range(width):
+                gram[i, j] -= drift * sums[g, j]
+    for slot in range(len(out)):
+        for i in range(width):
+            for j in range(i + 1):
+                out[slot, i, j] = out[slot, j, i] = grams[slot * padded + j, i]
 
 
 @kernel
-def residuals_by_columns(
-    X: Array, start: int, order: Array, bounds: Array, centres: Array, out: Array
-) -> None:
-    for j in range(X.shape[1]):
-        column = X[start : start + len(order), j]
-        for g in range(len(centres)):
-            members, centre = order[bounds[g] : bounds[g + 1]], centres[g, j]
-            written = out[bounds[g] : bounds[g + 1], j]
-            for i in range(len(members)):
-                written[i] = column[members[i]] - centre
+def _add_products(tile: Array, count: int, gram: Array, coming: Array, ahead: int) -> None:
+    """Meanwhile, fetch the next `ahead` values from `coming` on, a few at a time."""
+    padded, fetched = gram.shape[1], 0
+    for i in range(0, padded, LANES):
+        for j in range(i, padded, 3 * LANES):
+            for _ in range(min(32, (ahead - fetched) // 8)):
+                _prefetch(coming, fetched)
+                fetched += 8
+            if padded - j >= 3 * LANES:
+                _add_three_squares(tile, count, i, j, gram)
+            elif padded - j == 2 * LANES:
+                _add_two_squares(tile, count, i, j, gram)
+            else:
+                _add_one_square(tile, count, i, j, gram)
 
 
 @kernel

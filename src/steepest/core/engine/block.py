@@ -62,10 +62,10 @@ class Block(Protocol):
     ) -> tuple[Array, Array]:
         """For each group, the weighted sums of `x - centre` and of its squares."""
 
-    def group_grams(
+    def group_scatter(
         self, groups: Array, centres: Array, weight: Array | None, *, pooled: bool = False
-    ) -> Array:
-        """For each group, the weighted sum of `(x - centre)(x - centre)'`; or just their total."""
+    ) -> tuple[Array, Array, Array]:
+        """`group_spread`, and each group's scatter about its mean; or the total of those."""
 
     def distances(self, centres: Array, scales: Array) -> Array:
         """`sum(((x - centre) * scale) ** 2)`: one value a row for each centre and its scales."""

@@ -1,6 +1,5 @@
 """A block of a dense NumPy matrix."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -108,28 +107,16 @@ class DenseBlock:
         self._add_by_group(groups, centres, weight, sums, squares)
         return sums, squares
 
-    def group_grams(
+    def group_scatter(
         self, groups: Array, centres: Array, weight: Array | None, *, pooled: bool = False
-    ) -> Array:
-        (count, width), groups = self.shape, as_codes(groups)
-        order, bounds = np.empty(count, np.uint32), np.zeros(len(centres) + 2, np.int64)
-        group_kernels.arrange(groups, order, bounds)
-        if self._matrix.flags.c_contiguous:
-            out = np.empty(self.shape)
-            group_kernels.residuals_by_rows(self._matrix, self._start, order, groups, centres, out)
-        else:
-            out = np.empty(self.shape, order="F")
-            group_kernels.residuals_by_columns(
-                self._matrix, self._start, order, bounds, centres, out
-            )
-        residuals, weight = read_only(out), None if weight is None else weight[order]
-        spans = [(0, count)] if pooled else list(itertools.pairwise(bounds[:-1].tolist()))
-        grams = np.zeros((len(spans), width, width))
-        for gram, (start, stop) in zip(grams, spans, strict=True):
-            if stop > start:
-                shares = None if weight is None else weight[start:stop]
-                gram[:] = DenseBlock(residuals, start, stop).gram(shares)[:-1, :-1]
-        return grams[0] if pooled else grams
+    ) -> tuple[Array, Array, Array]:
+        (count, width), weight = centres.shape, NO_WEIGHT if weight is None else weight
+        totals, sums, squares = np.zeros(count), np.zeros(centres.shape), np.zeros(centres.shape)
+        out = np.empty((1 if pooled else count, width, width))
+        group_kernels.scatter(
+            self._matrix, self._start, as_codes(groups), centres, weight, totals, sums, squares, out
+        )
+        return sums, squares, out[0] if pooled else out
 
     def distances(self, centres: Array, scales: Array) -> Array:
         by_rows = self._matrix.flags.c_contiguous

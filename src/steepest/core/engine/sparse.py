@@ -133,17 +133,19 @@ class SparseBlock:
         weight = NO_WEIGHT if weight is None else weight
         return group_kernels.sparse_spread(*self._parts, as_codes(groups), centres, weight)
 
-    def group_grams(
+    def group_scatter(
         self, groups: Array, centres: Array, weight: Array | None, *, pooled: bool = False
-    ) -> Array:
-        width = self.shape[1]
-        grams = np.zeros((1 if pooled else len(centres), width, width))
+    ) -> tuple[Array, Array, Array]:
+        sums, squares = self.group_spread(groups, centres, weight)
+        width, matrix = self.shape[1], self._as_scipy()
+        out = np.zeros((1 if pooled else len(centres), width, width))
         for group in np.unique(groups):
             members = np.flatnonzero(groups == group)
-            block = SparseBlock(parts_of(self._as_scipy()[members]), width, centres[group])
-            shares = None if weight is None else weight[members]
-            grams[0 if pooled else group] += block.gram(shares)[:-1, :-1]
-        return grams[0] if pooled else grams
+            block = SparseBlock(parts_of(matrix[members]), width, centres[group])
+            gram = block.gram(None if weight is None else weight[members])
+            drift = sums[group] / (gram[-1, -1] or 1.0)
+            out[0 if pooled else group] += gram[:-1, :-1] - np.outer(drift, sums[group])
+        return sums, squares, out[0] if pooled else out
 
     def distances(self, centres: Array, scales: Array) -> Array:
         far = (np.abs(centres * scales) > _FARTHEST_TO_CORRECT).any(axis=0)

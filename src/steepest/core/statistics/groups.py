@@ -40,17 +40,18 @@ class GroupMoments(Stored):
         # Centring on one of the group's own rows is exact in a column that is constant there
         member = np.zeros(count, np.intp)
         member[groups] = np.arange(len(groups))
-        mean = block.rows_at(member)
+        mean, scatter = block.rows_at(member), None
         for _ in range(2):
-            sums, about_row = block.group_spread(groups, mean, weight)
+            if form == "diagonal":
+                sums, about_row = block.group_spread(groups, mean, weight)
+            else:
+                pooled = form == "pooled"
+                sums, about_row, scatter = block.group_scatter(groups, mean, weight, pooled=pooled)
             drift = sums / divisor
             squares = about_row - sums * drift
             mean += drift
             if not (squares < _LEAST_SHARE_KEPT * about_row).any():
                 break
-        scatter = None
-        if form != "diagonal":
-            scatter = block.group_grams(groups, mean, weight, pooled=form == "pooled")
         return cls(totals, np.where(present, mean, 0.0), np.maximum(squares, 0.0), scatter)
 
     def merge(self, other: "GroupMoments") -> "GroupMoments":

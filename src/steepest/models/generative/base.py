@@ -28,8 +28,7 @@ class GenerativeClassifier(ClassifierMixin, Estimator):
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._learn(self._classification_rows(X, y, sample_weight), first=True)
-        return self
+        return self._add_rows(X, y, sample_weight, None, first=True)
 
     @fitting
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -37,9 +36,7 @@ class GenerativeClassifier(ClassifierMixin, Estimator):
         first = not self.__sklearn_is_fitted__()
         if not first and classes is not None and set(classes) != set(self.classes_):
             raise InputError(f"classes must be those of the first call: {self.classes_.tolist()}.")
-        rows = self._classification_rows(X, y, sample_weight, first=first, classes=classes)
-        self._learn(rows, first=first)
-        return self
+        return self._add_rows(X, y, sample_weight, classes, first=first)
 
     def predict(self, X: Any) -> Array:
         codes = self._map_scores(X, _best_classes)
@@ -50,6 +47,11 @@ class GenerativeClassifier(ClassifierMixin, Estimator):
 
     def predict_log_proba(self, X: Any) -> Array:
         return self._map_scores(X, _log_probabilities)
+
+    def _add_rows(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, first: bool) -> Self:
+        rows = self._classification_rows(X, y, sample_weight, first=first, classes=classes)
+        self._learn(rows, first=first)
+        return self
 
     def _learn(self, rows: Rows, *, first: bool) -> None:
         raise NotImplementedError

@@ -1,0 +1,213 @@
+"""Naive Bayes for a table as it comes: numbers, categories and gaps."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils import check_array
+
+from steepest.core import frames
+from steepest.core import parameters as rule
+from steepest.core.arrays import Array
+from steepest.errors import InputError, suggest
+from steepest.models.generative.base import NUMBERS, NaiveClassifier, log_priors
+from steepest.models.generative.columns import (
+    Categorical,
+    ColumnTotals,
+    Gaussian,
+    Levels,
+    read_cells,
+    read_series,
+    require_no_infinity,
+)
+from steepest.models.generative.count_bayes import LEAST_ALPHA
+
+
+class NaiveBayes(NaiveClassifier):
+    """Within a class, each column is an independent Gaussian or an independent category.
+
+    A gap, or a category that training never saw, says nothing about the class: its column is left
+    out for that row.
+
+    Parameters
+    ----------
+    alpha : float
+        The count that every category starts with. 1 is Laplace smoothing.
+    priors : array, optional
+        Each class's probability. By default, its share of the rows.
+    categorical : "auto" or list
+        The names or positions of the columns of numbers that are really categories. "auto" takes
+        whole numbers with two values, or with up to ten and five rows for each on average. Text
+        and a frame's category columns are always categories.
+
+    Attributes
+    ----------
+    classes_, class_count_, class_prior_
+        The labels, sorted, with the weight and the probability of each.
+    is_categorical_
+        For each column, whether it is modelled as a category.
+    categories_, feature_log_prob_
+        For each such column, by position: its levels, and their log probabilities in each class.
+    theta_, var_
+        The mean and variance of each column in each class; NaN for a category.
+    """
+
+    _accepts_sparse = False
+    _rules: ClassVar = {
+        "alpha": rule.NOT_NEGATIVE,
+        "priors": rule.NONE | NUMBERS,
+        "categorical": rule.one_of("auto") | NUMBERS._replace(words="a list of columns"),
+    }
+    _totals: list[ColumnTotals]
+    class_count_: Array
+
+    def __init__(
+        self, *, alpha: float = 1.0, priors: Any = None, categorical: Any = "auto"
+    ) -> None:
+        self.alpha = alpha
+        self.priors = priors
+        self.categorical = categorical
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    @property
+    def is_categorical_(self) -> Array:
+        return np.array([totals.is_categorical for totals in self._totals])
+
+    @property
+    def categories_(self) -> dict[int, list[str]]:
+        return {j: list(column.places) for j, column in self._of_kind(Categorical)}
+
+    @property
+    def feature_log_prob_(self) -> dict[int, Array]:
+        return {j: column.table[:, :-1] for j, column in self._of_kind(Categorical)}
+
+    @property
+    def theta_(self) -> Array:
+        return self._gaussian_table("mean")
+
+    @property
+    def var_(self) -> Array:
+        return self._gaussian_table("deviation") ** 2
+
+    def _of_kind(self, kind: type) -> Iterator[tuple[int, Any]]:
+        return ((j, column) for j, column in enumerate(self._columns) if isinstance(column, kind))
+
+    def _gaussian_table(self, field: str) -> Array:
+        table = np.full(self._table_shape(), np.nan)
+        for j, column in self._of_kind(Gaussian):
+            table[:, j] = getattr(column, field)
+        return table
+
+    def _add_rows(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, first: bool) -> Self:
+        table = self._table(X, first=first)
+        rows = self._classification_rows(table, y, sample_weight, first=first, classes=classes)
+        if rows.n_rows < len(table):  # Some weigh nothing
+            table = table[rows.matrix()[:, 0].astype(np.intp)]
+        batch = rows.gather()
+        y, weight = batch.y, batch.weight
+        count, totals = len(self.classes_), []
+        for j, kind in enumerate(self._kinds()):
+            before = None if first else self._totals[j]
+            kind = "category" if before is not None and before.moments is None else kind
+            values = self._read(table, j, as_levels=kind == "category")
+            column = ColumnTotals.of(values, y, count, weight, kind)
+            column = column if before is None else before.merge(column)
+            if column.moments is None and column.counts is None:
+                raise InputError(
+                    f"Column {self._name(j)} held numbers in earlier rows, but now holds "
+                    "categories. List it in `categorical`."
+                )
+            if column.moments is not None and not np.isfinite(column.moments.overall().scatter[0]):
+                raise InputError(f"Column {self._name(j)} is too large: its squares overflow.")
+            totals.append(column)
+        counts = np.bincount(y, weight, count).astype(np.float64)
+        self.class_count_ = counts if first else self.class_count_ + counts
+        self.class_prior_ = self._priors(self.priors, self.class_count_)
+        self._totals, self._alpha = totals, max(float(self.alpha), LEAST_ALPHA)
+        self._columns = self._distributions()
+        return self
+
+    def _distributions(self) -> list[Categorical | Gaussian]:
+        return [totals.distribution(self._alpha) for totals in self._totals]
+
+    _columns = cached_property(_distributions)
+
+    def _map_scores(
+        self, X: Any, finish: Callable[[Array], Array], *, relative: bool = True
+    ) -> Array:
+        self._require_fitted()
+        table = self._table(X, first=False)
+        priors = log_priors(self.class_prior_, self.class_count_)
+        scores = np.repeat(priors[:, None], len(table), axis=1)
+        with np.errstate(all="ignore"):
+            for j, column in enumerate(self._columns):
+                values = self._read(table, j, as_levels=self._totals[j].moments is None)
+                column.add_scores(values, scores, self._name(j))
+            return finish(scores)
+
+    def _matrix(self, X: Any, *, first: bool = False) -> Any:
+        """The columns are read one by one, so the engine's rows hold only their own positions."""
+        return np.arange(len(X), dtype=np.float64)[:, None]
+
+    def _table(self, X: Any, *, first: bool) -> Any:
+        """X as a frame or a two-dimensional array, with the columns of the `first` X."""
+        table = frames.as_frame(X)
+        if first:
+            self.__dict__.pop("feature_names_in_", None)
+        if table is None:
+            if scipy.sparse.issparse(X):
+                raise InputError("NaiveBayes takes no sparse X. MultinomialNB and BernoulliNB do.")
+            table = np.array(X, object) if isinstance(X, list | tuple) else X
+            if not (type(table) is np.ndarray and table.ndim == 2 and table.dtype.kind != "c"):
+                table = check_array(table, dtype=None, ensure_all_finite=False, input_name="X")
+        elif first and (names := frames.column_names(table)):
+            self.feature_names_in_ = np.array(names, object)
+        elif "feature_names_in_" in vars(self):
+            table = frames.in_order_of(table, self.feature_names_in_.tolist())
+        if not min(table.shape):
+            check_array(np.empty(table.shape))  # Raises the usual error
+        self._match_width(table.shape[1], first)
+        return table
+
+    def _read(self, table: Any, j: int, *, as_levels: bool) -> Array | Levels:
+        read = read_cells if isinstance(table, np.ndarray) else read_series
+        values = read(table[:, j], as_levels=as_levels)
+        require_no_infinity(values, self._name(j))
+        return values
+
+    def _name(self, j: int) -> str:
+        return repr(self.feature_names_in_[j]) if "feature_names_in_" in vars(self) else str(j)
+
+    def _kinds(self) -> list[str]:
+        width = self.n_features_in_
+        if isinstance(self.categorical, str):
+            return ["auto"] * width
+        kinds, names = ["number"] * width, list(getattr(self, "feature_names_in_", ()))
+        for column in self.categorical:
+            if column in names:
+                column = names.index(column)
+            is_position = isinstance(column, Integral) and not isinstance(column, bool)
+            if not (is_position and 0 <= column < width):
+                raise InputError(
+                    f"categorical names {column!r}, which is no column of X."
+                    + suggest(str(column), names)
+                )
+            kinds[column] = "category"
+        return kinds
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        self._expect("_alpha", ())
+        for name in ("class_count_", "class_prior_"):
+            self._expect(name, self.classes_.shape)
+        if len(self._totals) != self.n_features_in_:
+            raise InputError("NaiveBayes has the wrong number of columns")
+        for totals in self._totals:
+            totals.check_classes(len(self.classes_))
