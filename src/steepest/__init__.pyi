@@ -1,4 +1,3 @@
-from . import plot as plot      (arrives by 16:15; layer: above models)
 from .errors import InputError as InputError
 from .jobs.model_file import load as load
 from .jobs.model_file import save as save
@@ -6,8 +5,11 @@ from .jobs.training import train as train
 from .models.generative.count_bayes import BernoulliNB as BernoulliNB
 from .models.generative.count_bayes import MultinomialNB as MultinomialNB
 from .models.generative.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
-from .models.generative.discriminant import QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis
+from .models.generative.discriminant import (
+    QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis,
+)
 from .models.generative.gaussian_bayes import GaussianNB as GaussianNB
+from .models.generative.mixed_bayes import NaiveBayes as NaiveBayes
 from .models.linear.bayesian import BayesianRidge as BayesianRidge
 from .models.linear.glm import GLM as GLM
 from .models.linear.lasso import ElasticNet as ElasticNet
@@ -20,6 +22,7 @@ from .models.linear.least_squares import ridge_path as ridge_path
 from .models.linear.logistic import LogisticRegression as LogisticRegression
 from .models.linear.perceptron import Perceptron as Perceptron
 from .models.linear.separation import SeparationWarning as SeparationWarning
+from .models.local.regression import LocallyWeightedRegression as LocallyWeightedRegression
 from .models.neural.classifier import MLPClassifier as MLPClassifier
 from .models.neural.gradient_check import check_gradient as check_gradient
 from .models.neural.regressor import MLPRegressor as MLPRegressor
@@ -27,8 +30,5 @@ from .models.svm.classifier import SVC as SVC
 from .models.svm.linear import LinearSVC as LinearSVC
 from .models.svm.regressor import SVR as SVR
 from .tables.reader import read_table as read_table
-from .models.generative.discriminant import (
-    QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis,
-)
 
 __version__: str
