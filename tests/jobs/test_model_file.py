@@ -21,6 +21,8 @@ ESTIMATORS = [
 ]
 X = np.random.default_rng(0).uniform(size=(40, 3))
 Y = np.arange(40) % 3 + 1
+# Y is noise, which a network goes on memorising until its last step.
+converged_or_not = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
 @pytest.fixture
@@ -28,6 +30,7 @@ def path(tmp_path):
     return tmp_path / "model.safetensors"
 
 
+@converged_or_not
 @pytest.mark.parametrize("cls", ESTIMATORS)
 def test_every_public_estimator_comes_back_the_same(cls, path):
     frame, model = pd.DataFrame(X, columns=["a", "b", "é"]), cls()
@@ -47,6 +50,7 @@ def test_every_public_estimator_comes_back_the_same(cls, path):
             assert np.array_equal(getattr(loaded, method)(frame), getattr(model, method)(frame))
 
 
+@converged_or_not
 @pytest.mark.parametrize("cls", ESTIMATORS)
 def test_sizes_that_disagree_are_refused_at_load(cls, path):
     model = cls().fit(X, Y)
