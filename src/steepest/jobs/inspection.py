@@ -38,7 +38,9 @@ def _describe(column: Column, cells: pl.Series) -> dict[str, Any]:
 
 def _mean(values: pl.Series) -> float:
     mean = float(values.mean())  # type: ignore[arg-type]
-    return mean if math.isfinite(mean) else (values / len(values)).sum()  # The sum overflowed
+    return (
+        mean if math.isfinite(mean) else float((values / len(values)).sum())
+    )  # The sum overflowed
 
 
 def _moment(value: object) -> str:

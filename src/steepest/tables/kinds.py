@@ -116,7 +116,8 @@ def _counts_rows(whole: pl.Series) -> bool:
 def of_strings(cells: pl.Series) -> Kind:
     """A category repeats; of the rest, text has words and an id has none."""
     values = [text for text in map(str.strip, sample(cells).to_list()) if text not in GAPS]
-    if len(set(values)) <= max(1, len(values) / 10):
+    are_abbreviations = all(text.isalpha() and len(text) <= 3 for text in values)
+    if are_abbreviations or len(set(values)) <= max(1, len(values) / 10):
         return "category"
     share = _distinct_share(cells.filter(~cells.is_in(GAPS)) if len(cells) < 1e5 else cells)
     if share >= _NEARLY_ALL and names.names_an_id(cells.name):
@@ -137,5 +138,7 @@ def of_strings(cells: pl.Series) -> Kind:
 
 def _distinct_share(cells: pl.Series) -> float:
     cells = cells.drop_nulls()
-    count = cells.n_unique() if len(cells) < 1e5 else cells.approx_n_unique()
-    return count / len(cells)  # type: ignore[operator]
+    is_small = len(cells) < 1e5
+    return evaluate(cells, pl.Expr.n_unique if is_small else pl.Expr.approx_n_unique)[0] / len(
+        cells
+    )

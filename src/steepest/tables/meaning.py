@@ -96,7 +96,6 @@ class ColumnReader:
 
     def _numbers_or_codes(self) -> pl.Series:
         found = self._numbers()
-        size = numbers.typical(found)
         if kinds.is_written_as_code(self.cells, found):
             self.notes.append("Kept leading zeros and long digit strings as they are written")
             return self._labels()
@@ -108,7 +107,8 @@ class ColumnReader:
             self.notes.append("Read whole numbers as labels")
             self.cells = found
             return self._labels(repeating=True)
-        self.column = replace(self.column, magnitude=size and round(math.log10(size)))
+        if size := numbers.typical(found):
+            self.column = replace(self.column, magnitude=round(math.log10(size)))
         return found
 
     def _settled(self, typed: pl.Series) -> pl.Series:
@@ -121,7 +121,7 @@ class ColumnReader:
         dtype = cells.dtype
         if dtype == pl.Duration:
             cells = cells.dt.total_microseconds() / 1e6
-        if dtype.is_integer() or dtype == pl.Decimal:
+        if dtype.is_integer() or (isinstance(dtype, pl.Decimal) and not dtype.scale):
             whole = numbers.narrowed(cells)
             return whole if whole.dtype == pl.Int64 else cells.cast(pl.String)
         if cells.dtype.is_numeric():
@@ -182,9 +182,10 @@ class ColumnReader:
 
     def _decimal(self, distinct: pl.Series, readings: dict[DecimalMark, pl.Series]) -> DecimalMark:
         """Settle `1.200`: by the flag, the other columns, the format, then the first file."""
-        if mark := self.clues.options.decimal or self.clues.decimal:
-            return mark
         differ = readings["."] != readings[","]
+        is_english = distinct.filter(differ).str.contains(r"[$£].*,").all()
+        if mark := self.clues.options.decimal or ("." if is_english else self.clues.decimal):
+            return mark
         # Nothing but thousands would make every number end in zero.
         padded = distinct.filter(differ).str.contains(r"\.\d\d0").all()
         if self.clues.source.favours_point and not padded:
@@ -202,7 +203,7 @@ class ColumnReader:
 
     def _remoteness(self, found: pl.Series) -> float:
         """How many powers of ten these numbers lie from those of the first file."""
-        size, usual = numbers.typical(found), self.known and self.known.magnitude
+        size, usual = numbers.typical(found), self.column.magnitude
         return 0 if size is None or usual is None else abs(math.log10(size) - usual)
 
     def _in_known_unit(self, found: pl.Series, unit: str) -> pl.Series:
@@ -263,7 +264,9 @@ class ColumnReader:
         self._within_limit(distinct)
         if not self.known:
             self.column = replace(self.column, levels=labels.find_levels(distinct, counts))
-        results = evaluate(distinct, lambda cell: labels.expression(cell, self.column))
+        results = distinct
+        if not set(self.column.levels).issuperset(distinct.head(labels.MOST_LEVELS + 1)):
+            results = evaluate(distinct, lambda cell: labels.expression(cell, self.column))
         found = cells if results.equals(distinct) else spread(cells, distinct, results)
         self._note_gaps(found)
         if respelled := distinct.filter(results != distinct.str.strip_chars()).sort().to_list():
@@ -304,7 +307,9 @@ class ColumnReader:
 
     @property
     def _remedy(self) -> str:
-        return "Correct or empty the cell" + ("." if self.known else ", or --drop the column.")
+        return "Correct or empty the cell" + (
+            "." if self.known else ", or --drop the column in training."
+        )
 
     def _note_gaps(self, typed: pl.Series) -> None:
         if typed.null_count() > self.cells.null_count():

@@ -10,6 +10,8 @@ from steepest.errors import InputError, suggest
 def distinct_names(written: Iterable[str | None]) -> list[str]:
     """Trim each name, number the repeats, and call an unnamed column by its place."""
     tidy = [unicodedata.normalize("NFC", " ".join((name or "").split())) for name in written]
+    # Polars takes * and ^...$ for patterns, wherever they are used as names.
+    tidy = [f"{name} " if re.fullmatch(r"\*|\^.*\$", name) else name for name in tidy]
     reserved, names = set(tidy), dict[str, None]()
     last_copy: dict[str, int] = {}
     for place, given in enumerate(tidy, 1):

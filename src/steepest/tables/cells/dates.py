@@ -121,7 +121,8 @@ def either_order(distinct: pl.Series) -> pl.DataFrame:
     )
     return (
         parts.struct.unnest()
-        .select(cell=distinct, first=pl.col("day").cast(int), second=pl.col("month").cast(int))
+        .select(pl.col("day", "month").cast(int, strict=False))
+        .select(cell=distinct, first="day", second="month")
         .filter(pl.col("first") != pl.col("second"))
     )
 

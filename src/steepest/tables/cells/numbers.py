@@ -1,6 +1,7 @@
 """Numbers as people write them: `1,234.5`, `1.234,5`, `$12`, `(3.50)`, `12 %`."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -39,11 +40,11 @@ def plain_text(cell: pl.Expr, decimal: DecimalMark, unit: str) -> pl.Expr:
     """Each number as a program would write it, or null where the cell is no number."""
     text = tidy(cell).str.replace("\u2212", "-", literal=True)
     if unit:
-        sign = tidy(pl.lit(unit)).str.escape_regex()
-        around = pl.format(r"^([-+(]?) ?{} ?| ?{}(\)?)$", sign, sign)
-        text = text.str.replace(around, "${1}${2}")
+        sign = pl.escape_regex(unicodedata.normalize("NFKC", unit))
+        text = text.str.replace(rf"^([-+(]?) ?{sign} ?| ?{sign}(\)?)$", "${1}${2}")
     text = text.str.replace(r"^\((.+)\)$|^(\d.*)-$", "-${1}${2}")  # As accountants write a loss
-    number = text.str.extract(f"({_WRITTEN[decimal]}([eE][-+]?[0-9]+)?$|^[-+]?(?i:inf|infinity)$)")
+    written = (_WRITTEN[decimal] + r"([eE][-+]?\d+)?$").replace(r"\d", "[0-9]")
+    number = text.str.extract(f"({written}|^[-+]?([iI]nf|INF|[iI]nfinity)$)")
     groups = [" ", "'", "\u2019", "," if decimal == "." else "."]
     return number.str.replace_many([*groups, decimal], ["", "", "", "", "."])
 
@@ -85,7 +86,7 @@ def narrowed(numbers: pl.Series) -> pl.Series:
     """Int64 where all are whole, else Float64, with NaN as a gap."""
     if numbers.dtype == pl.Int64:
         return numbers
-    if numbers.dtype.is_integer():
+    if not numbers.dtype.is_float() and not getattr(numbers.dtype, "scale", 0):
         whole = numbers.cast(pl.Int64, strict=False)
         if whole.null_count() == numbers.null_count():
             return whole

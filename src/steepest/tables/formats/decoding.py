@@ -13,6 +13,7 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp932", "gb18030", "cp949", "big5", *(f"cp{page}" for page in range(1250, 1257))),
 )
+_FAVOUR: dict[str | None, float] = {"Windows-1252": 1.75}
 _CELL_BEYOND_ASCII = re.compile(rb"(?<![^\n,;\t|])[^\n,;\t|\x80-\xff]*+[\x80-\xff][^\n,;\t]*")
 
 
@@ -20,8 +21,8 @@ def detect_encoding(name: str, file: BinaryIO) -> str:
     guesses = chardet.detect_all(
         _evidence(file), ignore_threshold=True, include_encodings=_ENCODINGS
     )
-    # A few signs such as £ are no language, and then the commonest code page is the best guess.
-    best = max(guesses, key=lambda g: g["confidence"] + 0.002 * (g["encoding"] == "Windows-1252"))
+    # A few names, or a sign such as £, say little. Then the commonest code page is the best guess.
+    best = max(guesses, key=lambda g: (g["confidence"] + 0.002) * _FAVOUR.get(g["encoding"], 1))
     if best["encoding"] is None:
         raise InputError(f"{name} is not text, nor a table in a format that Steepest reads.")
     return best["encoding"]

@@ -46,7 +46,7 @@ def read_delimited(
     raw = layout.cut(body)
     if dialect.is_padded and dialect.separator != "\t":
         raw = raw.with_columns(pl.col(pl.String).str.strip_chars_start(" ").replace("", None))
-    notes = [*notes, dialect.note, *layout.notes, text.check_short_rows(top, body, layout)]
+    notes = [*notes, dialect.note, *layout.notes, text.check_row_lengths(top, body, layout)]
     file_rows, has_header = layout.rows + top.height + 1, top.header is not None
     return Source(raw, file_rows, tuple(filter(None, notes)), has_header, dialect.favours_point)
 
@@ -111,23 +111,23 @@ class _Text:
         records = text._records()
         beyond = records.str.splitn(self.separator, self.width + 1).struct[self.width]
         for row in beyond.str.strip_chars(f"{self.separator} \r").ne("").arg_true():
-            raise InputError(
-                f"{self.path.name}, row {row + 1}, has {records[row].count(self.separator) + 1} "
-                f"cells where the table has {self.width}. Put quotes around a cell that holds "
-                f"{self.separator!r}."
-            )
+            raise self._too_long(row, records[row].count(self.separator) + 1, self.width)
         return text
 
-    def check_short_rows(self, top: Top, body: pl.DataFrame, layout: Layout) -> str:
+    def check_row_lengths(self, top: Top, body: pl.DataFrame, layout: Layout) -> str:
         """Some programs leave out the gaps that end a row. In just a row or two, it is a loss."""
+        if layout.rows.is_empty():
+            return ""
         width = max(layout.columns.values(), default=0) + 1
         last = body.to_series(width - 1)
-        if layout.rows.is_empty() or not last[: layout.rows[-1] + 1].has_nulls():
+        if top.header and not top.header[width - 1]:
+            named = self._cell_counts(pl.Series([top.height - 1]), top.height + body.height)[0]
+            if named < width:
+                raise self._too_long(top.height + last.is_not_null().arg_true()[0], width, named)
+        if not last[: layout.rows[-1] + 1].has_nulls():
             return ""
         rows = layout.rows.filter(last.is_null().gather(layout.rows)) + top.height
-        records = self._records(top.height + body.height).gather(rows) if len(rows) else rows
-        bare = records.cast(pl.String).str.replace_all('"[^"]*"', "")
-        counts = bare.str.count_matches(self.separator, literal=True) + 1
+        counts = self._cell_counts(rows, top.height + body.height)
         short = (counts < width).arg_true()
         if 0 < len(short) <= 2:
             raise InputError(
@@ -135,6 +135,16 @@ class _Text:
                 f"table's {width} cells. Add the missing ones, or remove the row."
             )
         return f"Read the missing ends of short rows ({len(short):,}) as gaps." * bool(len(short))
+
+    def _too_long(self, row: int, count: int, width: int) -> InputError:
+        return InputError(
+            f"{self.path.name}, row {row + 1}, has {count} cells where the table has {width}. "
+            f"Put quotes around a cell that holds {self.separator!r}."
+        )
+
+    def _cell_counts(self, rows: pl.Series, records: int) -> pl.Series:
+        bare = self._records(records).gather(rows).str.replace_all('"[^"]*"', "")
+        return bare.str.count_matches(self.separator, literal=True) + 1
 
     def _records(self, count: int | None = None) -> pl.Series:
         """One line for each record: as it is if there are `count`, else without quoted text."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
@@ -46,7 +47,7 @@ def from_values(values: Sequence[Any]) -> pl.Series:
     types = set(map(type, values)) - {type(None)}
     if types <= {str} or types == {bool}:
         return pl.Series(values, dtype=pl.Boolean if bool in types else pl.String)
-    if bool not in types and all(issubclass(each, Real) for each in types):
+    if bool not in types and all(issubclass(each, Real | Decimal) for each in types):
         whole = all(issubclass(each, Integral) for each in types)
         numbers = pl.Series(values, dtype=pl.Int64 if whole else pl.Float64, strict=False)
         if numbers.null_count() == values.count(None):

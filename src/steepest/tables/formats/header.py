@@ -69,7 +69,7 @@ class Head:
                 follows_break = at > 0 and self.places[at] > self.places[at - 1] + 1
                 if self._is_wide(row) and (filled(row) > widest or (follows_break and not fits)):
                     header = at
-            elif fits and (header is not None or filled(row) == self.fullest):
+            elif fits and self.fullest in (filled(row), widest):
                 break
             if not _is_remark(row):
                 widest = max(widest, filled(row))
@@ -95,7 +95,8 @@ class Head:
     def _is_numbered(self, at: int) -> bool:
         """Whether numbers are names: 0, 1, 2 as pandas writes, years, or other even steps."""
         run = _even_steps(self.rows[at])
-        if not run or any(_even_steps(row) for row in self.rows[at + 1 : at + 3]):
+        later = filter(None, map(_even_steps, self.rows[at + 1 : at + 3]))
+        if not run or any(other[1] - other[0] == run[1] - run[0] for other in later):
             return False
         others = (cell for row in self.rows[at + 1 : at + 9] for cell in row)
         is_out_of_place = self._fit(self.rows[at])[1] > 0 or any("." in cell for cell in others)

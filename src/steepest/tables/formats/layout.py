@@ -118,14 +118,17 @@ def _footer(body: pl.DataFrame, rows: pl.Series, head: Head) -> str | None:
         is_sparser = (
             filled(row) < max(map(filled, last[:-1])) and label not in head.values[place][:-1]
         )
-        if is_out_of_place or is_sparser:
+        follows_another = last[-2][place] != label and _TOTAL.fullmatch(last[-2][place])
+        if is_out_of_place or is_sparser or follows_another:
             return "the totals"
     lacks_a_label = any(head.values[:place]) and len(rows) > 3
-    return "the totals" if (total or lacks_a_label) and _adds_up(body, rows, row) else None
+    of_means = label.lower().startswith(("average", "mean"))
+    adds_up = (total or lacks_a_label) and _adds_up(body, rows, row, of_means)
+    return "the totals" if adds_up else None
 
 
-def _adds_up(body: pl.DataFrame, rows: pl.Series, last: Row) -> bool:
-    """Whether most numbers in the last row are the sums of their columns."""
+def _adds_up(body: pl.DataFrame, rows: pl.Series, last: Row, of_means: bool) -> bool:
+    """Whether most numbers in the last row are the sums, or the means, of their columns."""
 
     def adds_up(place: int) -> bool:
         cells = body.to_series(place).gather(rows)
@@ -134,9 +137,10 @@ def _adds_up(body: pl.DataFrame, rows: pl.Series, last: Row) -> bool:
             unit = numbers.usual_unit(sample_values(cells))
             readings = list(numbers.readings(cells, unit).values())
         for reading in readings:
-            values = reading.cast(pl.Float64).fill_null(0)
-            total, above = values[-1], values[:-1]
-            if (above != 0).sum() > 1 and math.isclose(above.sum(), total, rel_tol=1e-3):
+            values = reading.cast(pl.Float64)
+            total, above = values[-1] or 0, values[:-1]
+            summary = above.sum() / (above.count() or 1 if of_means else 1)
+            if (above != 0).sum() > 1 and math.isclose(summary, total, rel_tol=2e-3):
                 return True
         return False
 

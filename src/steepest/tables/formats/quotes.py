@@ -25,18 +25,18 @@ def put_in_order(text: str, separator: str) -> str:
     if '"' not in text:
         return text
     mark = re.escape(separator)
-    end = rf'" *+(?=[{mark}\r\n]|\Z)'
+    end = rf'"[ \r]*+(?=[{mark}\n]|\Z)'
     proper = _inside(separator, repeat="*+")
     # Quotes around a cell, with undoubled ones inside it: "a "b", c" or "a \"b\", c"
     careless = rf'(?:\\"|[^"\n]|(?<!{mark})"(?! *[{mark}\r\n]|\Z))*+'
     if separator in ("\t", NO_SEPARATOR):
         careless = "(?!)"
-    bare = rf'[^{mark}\n"]*+"[^{mark}\r\n]*'
+    bare = rf'[^{mark}\n"]*+"[^{mark}\n]*'
 
     def rewritten(cell: re.Match[str]) -> str:
         if cell[1] is not None:
             return f'"{cell[1]}"'
-        content = cell[3] or cell[2].replace('\\"', '"')
+        content = cell[3].rstrip("\r") if cell[3] else cell[2].replace('\\"', '"')
         return '"' + content.replace('"', '""') + '"'
 
     cells = rf'(?<![^{mark}\n])(?: *+"({proper}){end}| *+"({careless}){end}|({bare}))'

@@ -95,8 +95,9 @@ def _check_size(name: str, data: bytes) -> None:
             raise InputError(f"{name} is a zip archive, not a workbook. Unpack it first.")
         check_unpacked(name, len(data), sum(part.file_size for part in parts))
         for part in parts:
+            content = archive.read(part)  # Which tests its checksum, as fastexcel does not
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", part.filename):
-                check_shape(name, *_extent(archive.read(part)), MOST_SHEET_CELLS)
+                check_shape(name, *_extent(content), MOST_SHEET_CELLS)
 
 
 def _extent(sheet: bytes) -> tuple[int, int]:
