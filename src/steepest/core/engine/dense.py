@@ -92,7 +92,9 @@ class DenseBlock:
         rows = self._matrix[self._start : self._stop]
         order: Any = "C" if self._matrix.flags.c_contiguous else "F"
         out = np.empty(self.shape, order=order)
-        group_kernels.above(read_only(rows.ravel(order)), float(threshold), out.ravel(order))
+        group_kernels.above(
+            read_only(rows.ravel(order)), rows.dtype.type(threshold), out.ravel(order)
+        )
         return DenseBlock(read_only(out), 0, len(out))
 
     def group_sums(self, groups: Array, count: int, weight: Array | None) -> Array:

@@ -118,7 +118,7 @@ class SparseBlock:
     def above(self, threshold: float) -> "SparseBlock":
         data, indices, bounds = self._own_parts()
         out = np.empty(len(data))
-        group_kernels.above(data, float(threshold), out)
+        group_kernels.above(data, data.dtype.type(threshold), out)
         return SparseBlock((read_only(out), indices, bounds), self.shape[1])
 
     def group_sums(self, groups: Array, count: int, weight: Array | None) -> Array:

@@ -32,13 +32,8 @@ class Levels(NamedTuple):
 
 def read_series(series: Any, *, as_levels: bool) -> Array | Levels:
     """A frame's column as numbers, with NaN for gaps; or as levels, if asked or if it is text."""
-    may_be_text = series.dtype in (nw.String, nw.Object)
-    if series.dtype not in (nw.Categorical, nw.Enum) and not (may_be_text and as_levels):
-        if not may_be_text or (
-            frames._holds_numbers(series[:64]) and frames._holds_numbers(series)
-        ):
-            if not (as_levels and series.dtype.is_integer()):  # Long ids do not fit a float
-                return frames._numbers(series)
+    if _reads_as_numbers(series, as_levels):
+        return frames._numbers(series)
     if series.implementation.is_pandas_like():
         codes, distinct = series.to_native().factorize()
         return _named(distinct.tolist(), codes)
@@ -49,6 +44,14 @@ def read_series(series: Any, *, as_levels: bool) -> Array | Levels:
         return Levels([], np.full(len(series), -1))
     codes = text.fill_null(names[0]).replace_strict(places, return_dtype=nw.Int64).to_numpy()
     return Levels(names, np.where(series.is_null().to_numpy(), -1, codes))
+
+
+def _reads_as_numbers(series: Any, as_levels: bool) -> bool:
+    dtype = series.dtype
+    if dtype in (nw.String, nw.Object):
+        return not as_levels and all(map(frames._holds_numbers, (series[:64], series)))
+    # Long ids do not fit a float
+    return dtype not in (nw.Categorical, nw.Enum) and not (as_levels and dtype.is_integer())
 
 
 def read_cells(cells: Array, *, as_levels: bool) -> Array | Levels:

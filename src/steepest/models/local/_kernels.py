@@ -170,7 +170,7 @@ def radii_on_line(
 def _copy_range(
     table: Array, levels: Array, start: int, stop: int, widest: float, work: Array, count: int
 ) -> int:
-    """Append the points `start:stop`, by the stand-ins of the longest runs no wider than `widest`."""
+    """Append the points `start:stop`, with stand-ins for the longest runs within `widest`."""
     x = table[2]
     while start < stop:
         level, length, longer = 0, 1, RUN

@@ -25,7 +25,7 @@ class Window(NamedTuple):
 
 
 class Neighbours:
-    """Distinct points. `table` has rows for their weights, totals of weight * y, and coordinates."""
+    """Distinct points. `table` has rows of weights, totals of weight * y, and coordinates."""
 
     def __init__(self, table: Array) -> None:
         self.dimensions, self.count = len(table) - 2, table.shape[1]

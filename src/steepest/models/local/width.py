@@ -10,7 +10,8 @@ from steepest.models.local.points import DistinctRows
 
 _WIDEST = 8.0
 _SECONDS_PER_WIDTH = 0.05
-_FEWEST_TESTS, _MOST_TESTS = 400, 4000
+_FEWEST_TESTS, _MOST_TESTS = 400, 5000
+_POINTS_PER_BUDGET = 100_000
 
 # Widths are tried from the narrowest, until this many in a row are this much worse than the best
 _PATIENCE, _CLEARLY_WORSE = 3, 1.25
@@ -29,7 +30,9 @@ def choose_width(
     widths = step ** powers[(powers >= -1) | (powers % 3 == 0)]
 
     typical = points.seconds_per_query(Window(gaussian, 0.2))
-    tests = int(np.clip(_SECONDS_PER_WIDTH / typical, _FEWEST_TESTS, _MOST_TESTS))
+    # More points support a finer fit, and finer differences need more tests to be seen
+    budget = max(1.0, points.count / _POINTS_PER_BUDGET)
+    tests = int(np.clip(budget * _SECONDS_PER_WIDTH / typical, _FEWEST_TESTS, budget * _MOST_TESTS))
     chosen, shares = _spread_sample(rows.weight, tests)
     seconds = sum(points.seconds_per_query(Window(gaussian, width)) for width in widths)
     require_time(len(chosen) * seconds, "Choosing the width", points)
