@@ -1,5 +1,6 @@
 """One column of a mixed table: how it is read, what is counted of it, and its scores."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -56,15 +57,20 @@ def _reads_as_numbers(series: Any, as_levels: bool) -> bool:
 
 def read_cells(cells: Array, *, as_levels: bool) -> Array | Levels:
     """The same, for an array's column."""
-    if cells.dtype.kind in "biuf" or not as_levels:
-        try:
-            return cells.astype(np.float64)
-        except (TypeError, ValueError):
-            pass
+    if cells.dtype.kind in "iu" and as_levels:
+        distinct, codes_of_ids = encode_labels(cells)
+        return _named(distinct.tolist(), codes_of_ids)
+    if cells.dtype.kind in "mM":
+        raise InputError("X holds dates or times. Turn them into numbers first.")
+    if cells.dtype.kind in "biuf":
+        return cells.astype(np.float64)
+    values = [None if _is_gap(cell) else cell for cell in cells.tolist()]
+    if not as_levels:
+        with contextlib.suppress(TypeError, ValueError):
+            return np.fromiter(values, object).astype(np.float64)
     places: dict[Any, int] = {}
     codes = [
-        -1 if _is_gap(cell) else places.setdefault(_name_of(cell), len(places))
-        for cell in cells.tolist()
+        -1 if cell is None else places.setdefault(_name_of(cell), len(places)) for cell in values
     ]
     return Levels(list(places), np.array(codes, np.intp))
 

@@ -212,11 +212,14 @@ def fit_on_line(
         origin = x[centre]
         offset[0] = query - origin
         nearest = offset[0] ** 2
+        if len(left_out) and left_out[at, 0] >= table[0, centre] and len(x) > 1:
+            before = query - x[centre - 1] if centre else np.inf
+            nearest = min(before, x[centre + 1] - query if centre + 1 < len(x) else np.inf) ** 2
         for _ in range(_MOST_DOUBLINGS):
             width, reach = _window(gaussian, width, nearest)
             start = min(_count_below(x, query - np.sqrt(reach)), centre)
             stop = max(_count_below(x, query + np.sqrt(reach)), centre + 1)
-            if nearest <= reach:
+            if offset[0] ** 2 <= reach:
                 work[WEIGHT, 0], work[TOTAL, 0] = table[0, centre], table[1, centre]
                 work[COORDINATES, 0] = origin
                 if len(left_out):
@@ -333,6 +336,10 @@ def fit_in_space(
         for i in range(listed):
             if distance[i] < nearest:
                 nearest, centre = distance[i], ids[i]
+        if len(left_out) and left_out[at, 0] >= table[0, centre] and listed > 1:
+            nearest = np.inf
+            for i in range(listed):
+                nearest = nearest if ids[i] == centre else min(nearest, distance[i])
         width = size
         if not gaussian:
             width = stretch * np.sqrt(_quantile(distance, seen[1], listed, size, spare))

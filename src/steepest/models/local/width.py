@@ -13,16 +13,18 @@ _SECONDS_PER_WIDTH = 0.05
 _FEWEST_TESTS, _MOST_TESTS = 400, 5000
 _POINTS_PER_BUDGET = 100_000
 
-# Widths are tried from the narrowest, until this many in a row are this much worse than the best
-_PATIENCE, _CLEARLY_WORSE = 3, 1.25
+# Widths are tried from the narrowest. Slow ones are skipped after this many clear rises in a row
+_PATIENCE, _CLEAR_RISE = 3, 1.05
 
 
 def choose_width(
     points: Neighbours, rows: DistinctRows, gaussian: bool, stop: Callable[[], bool]
 ) -> tuple[float, Array]:
     """The best width; and those tried, above their mean squared errors. Ties go to the widest."""
-    # The narrowest holds about two points for each parameter, if the points are spread evenly
-    narrowest = min(2 * (points.dimensions + 1) / points.count, 1.0)
+    removed = _weight_of_one_observation(rows)
+    # The narrowest holds two observations for each parameter, or those tied at one point
+    observations = (rows.weight / removed).sum()
+    narrowest = min(max(2 * (points.dimensions + 1) / observations, 0.25 / points.count), 1.0)
     if gaussian:
         narrowest = 0.25 * narrowest ** (1 / points.dimensions)
     step = 0.75 if gaussian or points.dimensions == 1 else 0.65
@@ -37,18 +39,23 @@ def choose_width(
     seconds = sum(points.seconds_per_query(Window(gaussian, width)) for width in widths)
     require_time(len(chosen) * seconds, "Choosing the width", points)
     queries, y = rows.X[chosen], rows.y[chosen]
-    removed = _weight_of_one_observation(rows)[chosen]
-    left_out = np.column_stack((removed, removed * y))
+    left_out = np.column_stack((removed[chosen], removed[chosen] * y))
 
     errors: list[float] = []
     rounding = 1e-20 * (shares @ y**2)
     for width in widths.tolist():
-        misses = points.predict(queries, Window(gaussian, width), left_out) - y
-        errors.append(float(shares @ misses**2))
-        if stop() or min(errors[-_PATIENCE:]) > _CLEARLY_WORSE * min(errors) + rounding:
+        window = Window(gaussian, width)
+        errors.append(float(shares @ (points.predict(queries, window, left_out) - y) ** 2))
+        slow = len(y) * points.seconds_per_query(window) > budget * _SECONDS_PER_WIDTH
+        if stop() or (slow and _keeps_rising(errors, rounding)):
             break
     best = np.flatnonzero(np.array(errors) <= min(errors) * (1 + 1e-7) + rounding)[-1]
     return float(widths[best]), np.array([widths[: len(errors)], errors])
+
+
+def _keeps_rising(errors: list[float], rounding: float) -> bool:
+    last = np.array(errors[-_PATIENCE - 1 :])
+    return len(last) > _PATIENCE and bool((last[1:] > _CLEAR_RISE * last[:-1] + rounding).all())
 
 
 def _spread_sample(weight: Array, size: int) -> tuple[Array, Array]:
