@@ -10,9 +10,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 from benchmarks.data import documents, table
 from benchmarks.race import Race, row
-from steepest.models.svm.classifier import SVC
-from steepest.models.svm.linear import LinearSVC
-from steepest.models.svm.regressor import SVR
+from steepest import SVC, SVR, LinearSVC
 
 _HELD_OUT = 5000
 

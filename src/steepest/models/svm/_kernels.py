@@ -93,7 +93,14 @@ def optimise_pairs(
 @kernel
 def add_rows(matrix: Array, rows: Array, coef: Array, start: int, out: Array) -> None:
     """`out += coef @ matrix[rows, start : start + len(out)]`, in float64 and without a copy."""
-    for i in range(len(rows)):
-        row, factor = matrix[rows[i], start:], coef[i]
+    whole = len(rows) - len(rows) % 4
+    for i in range(0, whole, 4):
+        a, b = matrix[rows[i], start:], matrix[rows[i + 1], start:]
+        c, d = matrix[rows[i + 2], start:], matrix[rows[i + 3], start:]
+        p, q, r, s = coef[i], coef[i + 1], coef[i + 2], coef[i + 3]
         for k in range(len(out)):
-            out[k] += factor * row[k]
+            out[k] += p * a[k] + q * b[k] + r * c[k] + s * d[k]
+    for i in range(whole, len(rows)):
+        a, p = matrix[rows[i], start:], coef[i]
+        for k in range(len(out)):
+            out[k] += p * a[k]

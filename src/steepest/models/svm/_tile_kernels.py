@@ -2,7 +2,8 @@
 
 A panel holds a few dozen points, transposed. Each tile is multiplied, put through the kernel
 function and summed while it is in the first cache, so the kernel matrix is never written out.
-Arrays are flat, and float32 or float64 throughout.
+Padding repeats a point or is zero, and its values go unused. Arrays are flat, and float32 or
+float64 throughout.
 """
 
 import functools
@@ -32,11 +33,18 @@ PANEL_BYTES = _VECTORS * LANES * 8
 @kernel
 def pack(points: Array, depth: int, index: Array, panels: Array) -> None:
     width = PANEL_BYTES // panels.itemsize
-    for i in range(len(index)):
-        source = np.uint64(index[i] * depth)
+    for i in range(0, len(index), 4):  # Four neighbours share each cache line that is written
+        last = len(index) - 1
+        a, b = np.uint64(index[i] * depth), np.uint64(index[min(i + 1, last)] * depth)
+        c, d = (
+            np.uint64(index[min(i + 2, last)] * depth),
+            np.uint64(index[min(i + 3, last)] * depth),
+        )
         target = np.uint64(i // width * width * depth + i % width)
         for j in range(np.uint64(depth)):
-            panels[target + j * np.uint64(width)] = points[source + j]
+            at = target + j * np.uint64(width)
+            panels[at], panels[at + np.uint64(1)] = points[a + j], points[b + j]
+            panels[at + np.uint64(2)], panels[at + np.uint64(3)] = points[c + j], points[d + j]
 
 
 @kernel
@@ -92,21 +100,22 @@ def sparse_tiles(
     other_data, other_features, other_bounds = others
     width, longest = PANEL_BYTES // data.itemsize, 0
     for j in columns:
-        longest = max(longest, other_bounds[j + 1] - other_bounds[j])
+        longest = max(longest, np.int64(other_bounds[j + 1] - other_bounds[j]))
     height = min(depth, longest * width) + 1  # Line 0 stays zero, for the absent features
     memory = np.zeros((height + 1) * width, data.dtype)
     panel = memory[-(np.int64(memory.ctypes.data) // data.itemsize) % (width // _VECTORS) :]
-    line_of, feature_of = np.zeros(depth, np.int32), np.empty(height, np.int64)
+    line_of, feature_of = np.zeros(depth, np.int32), np.empty(height + 1, np.uint32)
     tile, totals = np.empty(width, data.dtype), np.zeros(len(rows))
     for column in range(0, len(columns), width):
         lines = 1
         for j in range(column, min(column + width, len(columns))):
             for k in range(other_bounds[columns[j]], other_bounds[columns[j] + 1]):
                 feature = other_features[k]
-                if line_of[feature] == 0:
-                    line_of[feature], feature_of[lines] = lines, feature
-                    lines += 1
-                panel[line_of[feature] * width + j - column] = other_data[k]
+                new = line_of[feature] == 0  # Too often wrongly foreseen to be a branch
+                line = line_of[feature] + new * lines
+                line_of[feature], feature_of[np.uint64(lines)] = line, feature
+                lines += new
+                panel[np.uint64(line * width + j - column)] = other_data[k]
         for i in range(len(rows)):
             row = rows[i]
             _sparse_products(tile, data, features, bounds[row], bounds[row + 1], line_of, panel)
@@ -254,7 +263,8 @@ def _sparse_products(
     ) -> None:
         builder, totals, size = v.builder, v.variables(), start.type
         with cgutils.for_range(builder, stop, start=start) as cell:
-            line = builder.zext(v.item(line_of, v.item(features, cell.index)), size)
+            feature = builder.zext(v.item(features, cell.index), size)
+            line = builder.zext(v.item(line_of, feature), size)
             values = v.load(panel, builder.mul(line, size(_VECTORS * v.lanes)))
             v.update(totals, v.add_product, [v.spread(v.item(data, cell.index))] * _VECTORS, values)
         v.store(totals, tile, size(0))

@@ -12,51 +12,58 @@ import numpy as np
 import scipy.sparse
 
 from steepest.core.arrays import Array
-from steepest.core.engine.memory import MemoryRows
 from steepest.core.engine.sparse import parts_of
 from steepest.core.solvers.result import Stop
-from steepest.core.statistics.moments import column_moments
+from steepest.core.statistics.moments import Moments
 from steepest.models.svm import _coordinate_kernels as kernels
 from steepest.models.svm.dual import Dual, Limits, Solution
 from steepest.models.svm.similarity import centred_sparse
 
 _MOST_SWEEPS = 20_000
-_LARGEST_SHARE = 0.01
-_STIFF = 0.01
-_DROP = 0.1
-_PATIENCE = 1.0
+_LARGEST_SHARE = 0.001  # Of the total variance, for one column
+_STIFF = 0.01  # The penalty on sum(beta), as a share of the total variance
+_DROP = 0.01  # How far the gap falls before rows that were set aside are seen again
+_PATIENCE = 0.5  # A row is set aside once it is this share of the worst breach on the right side
+_OVERSHOOT = 1.5  # Over-relaxation, which saves about a third of the sweeps
 
 
 class Coordinates:
     """Rows made ready for the descent, once for any number of problems."""
 
-    def __init__(self, X: Any, fit_intercept: bool) -> None:
-        X = X if isinstance(X, np.ndarray) or X.dtype == np.float64 else X.astype(np.float64)
-        X = scipy.sparse.csr_array(X, dtype=np.float64)
-        moments = column_moments(MemoryRows(X))
+    def __init__(self, X: Any, moments: Moments, fit_intercept: bool) -> None:
+        if not isinstance(X, np.ndarray) or 4 * np.count_nonzero(X) < X.size:
+            X = scipy.sparse.csr_array(X, dtype=np.float64)
         mean, size = moments.mean, moments.variance
         if not fit_intercept:
             mean, size = np.zeros_like(mean), size + mean**2
         self._centre = mean
-        if (far := mean**2 > 100 * size).any():
-            X, mean = centred_sparse(X, mean * far), mean * ~far
         ceiling = _ceiling(size)
         self._heavy = np.flatnonzero(size > ceiling)
         self._scale = np.ones(len(size))
         self._scale[self._heavy] = np.sqrt(ceiling / size[self._heavy])
-        data, *places = parts_of(X)
-        self._rows = (data * self._scale[X.indices], *places)
-        self._mean = mean * self._scale
+        if isinstance(X, np.ndarray):
+            cells = np.subtract(X, mean, order="C")
+            cells *= self._scale
+            bounds = np.arange(len(X) + 1, dtype=np.uint64) * X.shape[1]
+            self._rows: tuple[Any, ...] = (cells.ravel(), None, bounds)
+            self._mean = np.zeros_like(mean)
+        else:
+            if (far := mean**2 > 100 * size).any():
+                X, mean = centred_sparse(X, mean * far), mean * ~far
+            data, *places = parts_of(X)
+            self._rows = (data * self._scale.take(X.indices), *places)
+            self._mean = mean * self._scale
         self._stiffness = _STIFF * np.minimum(size, ceiling).sum() or 1.0 if fit_intercept else 0.0
         self._table = np.zeros((X.shape[0], 8))
         kernels.describe_rows(*self._rows, self._mean, self._table)
 
-    def solve(
-        self, dual: Dual, limits: Limits, random: np.random.Generator, *, squared: bool = False
-    ) -> Solution:
+    def solve(self, dual: Dual, limits: Limits, seed: int, *, squared: bool = False) -> Solution:
         """`tol` bounds the duality gap, relative to the cost. `squared` squares the hinge."""
         mean, heavy, stiffness = self._mean, self._heavy, self._stiffness
-        table, constants = self._table_for(dual, squared), (dual.epsilon, mean @ mean, stiffness)
+        table, constants = (
+            self._table_for(dual, squared),
+            (dual.epsilon, mean @ mean, stiffness, _OVERSHOOT),
+        )
         beta, count = table[:, kernels.BETA], len(table)
         coef, sums, anchor = np.zeros(len(mean)), np.zeros(3), np.zeros(len(heavy))
         lost, heavy_mean = 1 - self._scale[heavy] ** 2, mean[heavy]
@@ -66,9 +73,8 @@ class Coordinates:
         while visited < most:
             everyone = len(order) == count
             visited += len(order) + 100
-            random.shuffle(order)
             kept, worst, gap = kernels.sweep(
-                *self._rows, table, order, coef, sums, constants, patience
+                *self._rows, table, order, coef, sums, constants, patience, seed + visited
             )
             order, patience = order[:kept], _PATIENCE * worst
             sums[2] += stiffness * sums[0]
@@ -92,12 +98,13 @@ class Coordinates:
                 order = np.arange(count)
         point = (coef - sums[0] * mean) * self._scale
         intercept = float(sums[2] - self._centre @ point)
+        beta = dual.balanced(beta) if stiffness and not squared else beta
         return Solution(beta.copy(), intercept, -(-visited // count), stop, point)
 
     def _slack(self, push: Array, sums: Array) -> float:
         """What the intercept and the heavy columns, which lag behind `beta`, add to the gap."""
         lag = push / self._scale[self._heavy]
-        return abs(sums[0] * sums[2]) + min(lag @ lag / 2, math.inf)
+        return abs(sums[0] * sums[2]) + lag @ lag / 2
 
     def _table_for(self, dual: Dual, squared: bool) -> Array:
         table = self._table.copy()

@@ -15,12 +15,6 @@ class Design(NamedTuple):
     matrix: Any
     centre: Array | None
 
-    @classmethod
-    def about_mean(cls, matrix: Any) -> "Design":
-        count, width = matrix.shape
-        rough = cls(matrix, MemoryRows(matrix).sample(3).gather().X.typical_row())
-        return cls(matrix, rough.centre + rough.totals(np.ones(count))[:width] / count)
-
     @property
     def penalty(self) -> Array:
         """1 for each weight, and 0 for the intercept."""

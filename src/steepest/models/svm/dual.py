@@ -55,6 +55,14 @@ class Dual(NamedTuple):
         _kernels.slopes(residual, beta, self.low, self.high, self.epsilon, up, down)
         return up, down
 
+    def balanced(self, beta: Array) -> Array:
+        """`beta` with what is left of its sum taken out, from the free variables if they can."""
+        room = np.minimum(np.abs(beta), np.minimum(beta - self.low, self.high - beta))
+        if not room.sum() > abs(beta.sum()) > 0:
+            room = np.abs(beta) * (beta * beta.sum() > 0)
+        significant = abs(beta.sum()) > 1e-14 * np.abs(beta).sum()
+        return beta - room * (beta.sum() / room.sum()) if significant else beta
+
     def cost(self, beta: Array, residual: Array) -> float:
         return float(self.epsilon * np.abs(beta).sum() - beta @ (self.target + residual) / 2)
 

@@ -89,8 +89,9 @@ class Gram:
         """Where the cache holds each row, or -1. With `add`, as many as fit are put there."""
         count = len(self._index)
         if self._cache is None:
-            room = min(count, int(self._cache_bytes / count / np.dtype(self._dtype).itemsize))
-            self._cache = np.empty((room, count), self._dtype)
+            width = self._everything.padded
+            room = min(count, int(self._cache_bytes / width / np.dtype(self._dtype).itemsize))
+            self._cache = np.empty((room, width), self._dtype)
             self._slot_of = np.full(count + 1, -1)
             self._row_in, self._last_use = np.full(room, count), np.zeros(room, np.int64)
         slots, now = self._slot_of[rows], self._last_use.max(initial=0) + 1
@@ -101,10 +102,7 @@ class Gram:
             self._slot_of[self._row_in[oldest]] = -1
             self._slot_of[missing], self._row_in[oldest] = oldest, missing
             self._last_use[oldest] = now
-            height = max(128, 4 * _CELLS_AT_ONCE // count)
-            for start in range(0, len(missing), height):
-                part = slice(start, start + height)
-                self._cache[oldest[part]] = self.rows(missing[part])
+            self._everything.write(self._points, self._index[missing], self._cache, oldest)
         return self._slot_of[rows]
 
     def _cached_sums(self, slots: Array, coef: Array) -> Array:

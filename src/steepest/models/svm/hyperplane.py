@@ -12,6 +12,7 @@ from steepest.core.solvers.line_search import Trial
 from steepest.core.solvers.linear_systems import Factor
 from steepest.core.solvers.newton import newton
 from steepest.core.solvers.result import Stop
+from steepest.core.statistics.moments import column_moments
 from steepest.models.svm.coordinate import Coordinates
 from steepest.models.svm.design import Design
 from steepest.models.svm.dual import Dual, Limits, Solution
@@ -22,59 +23,61 @@ from steepest.models.svm.smo import MOST_ROWS_SOLVED_EXACTLY, solve_dual
 
 _WIDEST_FOR_NEWTON_FIRST = 300
 _WIDEST_FOR_NEWTON = 4000
-_STEPS_A_ROW_FOR_PAIRS = 40
+_PASSES_FOR_PAIRS = 40
+_BREACH_FOR_PAIRS = 1e-6
 
 
 class Hyperplanes:
-    """Solves any number of problems on the same finite rows. Each solution has `coef`."""
+    """Solves any number of problems on the same rows. Each solution has `coef`."""
 
-    def __init__(self, X: Any, fit_intercept: bool = True, random_state: Any = None) -> None:
-        self._X, self._fit_intercept = X, fit_intercept
-        if X.shape[1] > _WIDEST_FOR_NEWTON_FIRST:
-            self._seed = generator(random_state).integers(2**63)
+    def __init__(
+        self, rows: MemoryRows, fit_intercept: bool = True, random_state: Any = None
+    ) -> None:
+        self._moments, self._X = column_moments(rows), rows.matrix()
+        self._design = Design(self._X, self._moments.mean if fit_intercept else None)
+        if rows.n_features > _WIDEST_FOR_NEWTON_FIRST:
+            self._seed = int(generator(random_state).integers(2**62))
 
     def solve(self, dual: Dual, limits: Limits, *, squared: bool = False) -> Solution:
-        """Try the cheap method for about as long as Newton's would take, where that is possible."""
+        """Try a cheap method for about as long as Newton's would take, where that is possible.
+
+        A step, as counted and as `max_iter` limits it, is a pass over the rows.
+        """
         count, width = self._X.shape
         newton_fits, solution = width <= _WIDEST_FOR_NEWTON, None
         few = count <= MOST_ROWS_SOLVED_EXACTLY and (count <= 400 or 10 * width > count)
-        if few and self._fit_intercept and not squared:
-            budget = _STEPS_A_ROW_FOR_PAIRS * count if width < count else None
-            solution = self._by_pairs(dual, limits._replace(max_iter=budget))
+        if few and self._design.centre is not None and not squared:
+            passes = _least(limits.max_iter, _PASSES_FOR_PAIRS if width < count else None)
+            solution = self._by_pairs(dual, limits._replace(max_iter=passes and passes * count))
         elif width > _WIDEST_FOR_NEWTON_FIRST:
-            sweeps = width**3 / 5 + self._X.size**2 / count
-            sweeps = int(sweeps / self._X.size / 2) + 50 if newton_fits else None
-            budget = min(filter(None, (sweeps, limits.max_iter)), default=None)
-            random = np.random.default_rng(self._seed)
-            trial = limits._replace(max_iter=budget)
-            solution = self._coordinates.solve(dual, trial, random, squared=squared)
-            newton_fits &= budget != limits.max_iter
+            cells = max(self._X.size, 1)
+            worth = int((width**3 / 5 / cells + cells / count / 2) / 2) + 50
+            passes = _least(limits.max_iter, worth if newton_fits else None)
+            trial = limits._replace(max_iter=passes)
+            solution = self._coordinates.solve(dual, trial, self._seed, squared=squared)
         if solution and (solution.stop in (Stop.CONVERGED, Stop.CALLBACK) or not newton_fits):
             return solution
         solution = (_squared_hinge if squared else interior_point)(self._design, dual, limits)
-        point = point_of(self._design, solution)
-        solution.intercept = self._design.intercept(point)
+        solution.intercept = self._design.intercept(point_of(self._design, solution))
         return solution
-
-    @functools.cached_property
-    def _design(self) -> Design:
-        return Design.about_mean(self._X) if self._fit_intercept else Design(self._X, None)
 
     @functools.cached_property
     def _coordinates(self) -> Coordinates:
-        return Coordinates(self._X, self._fit_intercept)
-
-    @functools.cached_property
-    def _space(self) -> Space:
-        return Space(Formula.fitted_to(MemoryRows(self._X), "linear"), self._X)
+        return Coordinates(self._X, self._moments, self._design.centre is not None)
 
     def _by_pairs(self, dual: Dual, limits: Limits) -> Solution:
-        centre = self._space.kernel.centre  # type: ignore[union-attr]
-        limits = limits._replace(tol=min(limits.tol, 1e-6))
-        solution = solve_dual(self._space, np.arange(len(dual.target)), dual, limits)
-        solution.coef = Design(self._X, centre).totals(solution.beta)[:-1]
-        solution.intercept -= float(centre @ solution.coef)
+        formula = Formula.fitted_to(self._X, self._moments, "linear")
+        design, count = Design(self._X, formula.centre), len(dual.target)
+        limits = limits._replace(tol=_BREACH_FOR_PAIRS)
+        solution = solve_dual(Space(formula, self._X), np.arange(count), dual, limits)
+        solution.coef = design.totals(solution.beta)[:-1]
+        solution.intercept = design.intercept(point_of(design, solution))
+        solution.steps = -(-solution.steps // count)
         return solution
+
+
+def _least(first: int | None, second: int | None) -> int | None:
+    return min(first, second) if first and second else first or second
 
 
 def _squared_hinge(design: Design, dual: Dual, limits: Limits) -> Solution:

@@ -105,7 +105,8 @@ class _Path:
 
     def vertex(self, predictor: Array) -> Array:
         """`beta` with each share that is heading for a bound put there, and the rest made up."""
-        share = np.where(predictor[0] < -0.5, 0, np.where(predictor[1] < -0.5, 1, self.state[0]))
+        at_zero, at_bound = (predictor[:2] < -0.5) & (self.state[:2] < 1e-3)
+        share = np.where(at_zero, 0, np.where(at_bound, 1, self.state[0]))
         room = (self.bound * np.minimum(share, 1 - share)).sum(axis=0)
         beta = self.beta(share)
         if room.any():
@@ -131,7 +132,7 @@ def _follow_path(design: Design, dual: Dual, limits: Limits, aim: float = _EXACT
         unfinished = Stop.MAX_ITER if steps == limits.max_iter else Stop.STALLED
         stop = Stop.CONVERGED if left <= max(aim, _ENOUGH) else unfinished
     beta = np.clip(path.vertex(predictor), dual.low, dual.high)
-    width = design.matrix.shape[1]
+    beta, width = beta if design.centre is None else dual.balanced(beta), design.matrix.shape[1]
     return Solution(beta, float(path.point[width:].sum()), steps, stop, path.point[:width])
 
 

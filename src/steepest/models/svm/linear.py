@@ -64,7 +64,7 @@ class LinearSVC(ClassifierMixin, Estimator):
         loss: str = "hinge",
         *,
         dual: bool | str = "auto",
-        tol: float = 1e-4,
+        tol: float = 1e-6,
         C: float = 1.0,
         multi_class: str = "ovr",
         fit_intercept: bool = True,
@@ -90,9 +90,8 @@ class LinearSVC(ClassifierMixin, Estimator):
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         rows = self._classification_rows(X, y, sample_weight)
-        rows.require_finite()
         batch, classes = rows.gather(), len(self.classes_)
-        planes = Hyperplanes(rows.matrix(), self.fit_intercept, self.random_state)
+        planes = Hyperplanes(rows, self.fit_intercept, self.random_state)
 
         def solve(number: int, watch: Watch) -> Solution:
             dual = Dual.classifying(batch.y == number + (classes == 2), self.C, batch.weight)

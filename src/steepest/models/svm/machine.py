@@ -14,6 +14,7 @@ from steepest.core.estimator import Estimator
 from steepest.core.inputs import as_weights
 from steepest.core.progress import unwatched
 from steepest.core.solvers.result import Stop, warn_unless_converged
+from steepest.core.statistics.moments import column_moments
 from steepest.errors import InputError
 from steepest.models.svm.dual import Limits, Solution
 from steepest.models.svm.expansion import Expansion
@@ -24,9 +25,9 @@ from steepest.models.svm.trainer import Trainer
 C_RULE = rule.number(lambda value: value > 0, "a positive number or infinity")
 
 # A fit on noisy rows with two cores, for each pair of rows and each feature; and for each machine
-_SECONDS_A_PRODUCT = 1e-10
+_SECONDS_A_PRODUCT = 3e-11
 _SECONDS_A_MACHINE = 1e-3
-_LONGEST_FIT_SECONDS = 3600
+_LONGEST_FIT_SECONDS = 1200
 _FEWEST_PRODUCTS_TO_SCREEN = 1e8
 
 
@@ -121,7 +122,7 @@ class KernelMachine(Estimator):
             weight = as_weights(sample_weight, height)
             given = rows if weight is None and not rows.has("weight") else None
             given = given or self._rows(rows._matrix, weight=weight)
-            formula = Formula.fitted_to(given, self.kernel, self.gamma)
+            formula = Formula.fitted_to(X, column_moments(given), self.kernel, self.gamma)
             self._gamma, self._centre, self._sparse = formula.gamma, formula.centre, formula.sparse
         max_iter = None if self.max_iter == -1 else int(self.max_iter)
         limits = Limits(
@@ -132,8 +133,8 @@ class KernelMachine(Estimator):
 
     def _finish(self, trainer: Trainer, support: Array, solutions: list[Solution]) -> None:
         """Store what follows from the solutions, once `dual_coef_` and `n_support_` are set."""
-        for name in ("_packed", "_coef"):
-            self.__dict__.pop(name, None)
+        self.__dict__.pop("_coef", None)
+        self._packed = {}
         self.support_ = trainer.kept[support].astype(np.int32)
         self.support_vectors_ = np.empty((0, 0))
         if self.kernel != "precomputed":
@@ -142,8 +143,6 @@ class KernelMachine(Estimator):
         self._squared_norms = np.array([max(solution.squared_norm, 0.0) for solution in solutions])
         if self.kernel == "linear":
             self._coef = np.array([solution.coef for solution in solutions])
-        else:
-            self._expansion(np.float64)
         self.converged_ = trainer.stop is Stop.CONVERGED
         self.fit_status_ = int(not self.converged_)
         warn_unless_converged(trainer.stop, max(solution.steps for solution in solutions), self)

@@ -9,14 +9,13 @@ import numpy as np
 import scipy.sparse
 
 from steepest.core.arrays import Array
-from steepest.core.engine.memory import MemoryRows
 from steepest.core.engine.threads import run_tasks
-from steepest.core.statistics.moments import column_moments
+from steepest.core.statistics.moments import Moments
 from steepest.errors import InputError
 from steepest.models.svm import _tile_kernels as tiles
 
 _CELLS_AT_ONCE = 1 << 20
-_OPERATIONS_A_TASK = 1 << 24
+_OPERATIONS_A_TASK = 1 << 25
 _FUNCTION_COST = 16  # In features
 SPARSE_COST = 8  # Of a stored value, in dense ones
 # From this half norm on, the difference of norms and a product loses too many digits
@@ -26,8 +25,13 @@ _FARTHEST_FOR_PRODUCTS = {4: 300.0, 8: 1e4}
 class Columns(Protocol):
     """Points that stand for the columns of a kernel matrix. `rows` picks its rows from `points`."""
 
+    padded: int
+
     def values(self, points: Any, rows: Array) -> Array:
-        """The matrix, which may be followed by columns of padding."""
+        """The matrix, followed by columns of padding up to `padded`."""
+
+    def write(self, points: Any, rows: Array, out: Array, lines: Array) -> None:
+        """`out[lines] = values`."""
 
     def sums(self, points: Any, rows: Array, coef: Array) -> Array:
         """The matrix times a vector, in bounded memory."""
@@ -54,26 +58,19 @@ class Formula:
     sparse: bool
 
     @classmethod
-    def fitted_to(
-        cls,
-        rows: MemoryRows,
-        name: str,
-        gamma: float | str = 1.0,
-        degree: int = 1,
-        coef0: float = 0.0,
-    ) -> "Formula":
-        """Also raises an error unless the rows are finite."""
-        moments, width = column_moments(rows).require_finite(rows), rows.n_features
+    def fitted_to(cls, X: Any, moments: Moments, name: str, gamma: float | str = 1.0) -> "Formula":
+        """Settle gamma, the centre and the storage from the rows and their columns' moments."""
+        height, width = X.shape
         mean, variance = moments.mean, moments.variance
         shift_invariant = name in ("rbf", "linear")
         if gamma == "scale":
             spread = variance.sum() + (0 if shift_invariant else width * mean.var())
             gamma = 1 / spread if spread > 1e-300 else 1.0
-        sparse = rows.is_sparse and SPARSE_COST * rows.n_stored < rows.n_rows * (width - 64)
+        sparse = not isinstance(X, np.ndarray) and SPARSE_COST * X.nnz < height * (width - 64)
         # A sparse column is worth filling in only if it has few zeros
         centre = mean * (mean**2 > variance) if sparse else mean
         gamma = 1 / width if gamma == "auto" else float(gamma)
-        return cls(name, gamma, degree, coef0, centre if shift_invariant else None, sparse)
+        return cls(name, gamma, 1, 0.0, centre if shift_invariant else None, sparse)
 
     def points(self, X: Any, dtype: Any = np.float64) -> Points:
         scale = math.sqrt(self.gamma * (2 / math.log(2) if self.name == "rbf" else 1))
@@ -82,7 +79,7 @@ class Formula:
             data = (X.data * scale).astype(dtype, copy=False)
             squares = scipy.sparse.csr_array((data * data, X.indices, X.indptr), shape=X.shape)
             norms = (squares @ np.full(X.shape[1], 0.5)).astype(dtype, copy=False)
-            cells = data, X.indices.astype(np.int64), X.indptr.astype(np.int64)
+            cells = data, X.indices.astype(np.uint32), X.indptr.astype(np.uint64)
             return Points(
                 cells, norms, X.shape[1], _FUNCTION_COST + SPARSE_COST * X.nnz / len(norms)
             )
@@ -122,12 +119,11 @@ class Panels:
         self._norms[: self.count] = points.norms[index]
         self._tanh = formula.name == "sigmoid"
         kind = {"linear": tiles.PRODUCT, "rbf": tiles.GAUSSIAN}.get(formula.name, tiles.POWER)
-        if formula.sparse:
-            self._loop, self._packed = tiles.sparse_tiles, (points.cells, index, points.depth)
-        else:
-            panels = _aligned(np.zeros, self.padded * points.depth, dtype)
-            tiles.pack(points.cells, points.depth, index, panels)
-            self._loop, self._packed = tiles.dense_tiles, (panels,)  # type: ignore[assignment]
+        self._width, self._points, self._index = width, points, index
+        self._panels = None
+        if not formula.sparse:
+            self._panels = _aligned(np.zeros, self.padded * points.depth, dtype)
+            tiles.pack(points.cells, points.depth, index, self._panels)
             far = self._norms.max(initial=0) > _FARTHEST_FOR_PRODUCTS[dtype.itemsize]
             if kind == tiles.GAUSSIAN and far:
                 kind = tiles.GAUSSIAN_BY_DIFFERENCES
@@ -135,33 +131,53 @@ class Panels:
 
     def values(self, points: Points, rows: Array) -> Array:
         out = _aligned(np.empty, len(rows) * self.padded, self._norms.dtype)
-        self._run(points, rows, self._norms[:0], out, np.arange(len(rows)) * self.padded)
-        return (np.tanh(out, out=out) if self._tanh else out).reshape(len(rows), self.padded)
+        out = out.reshape(len(rows), self.padded)
+        self.write(points, rows, out, np.arange(len(rows)))
+        return out
+
+    def write(self, points: Points, rows: Array, out: Array, lines: Array) -> None:
+        places, panels = lines * self.padded, self.padded // self._width
+        count = min(self._tasks(points, rows), panels)
+
+        def task(number: int) -> None:
+            start, stop = (k * panels // count * self._width for k in (number, number + 1))
+            self._run(points, rows, start, stop, self._norms[:0], out.ravel(), places + start)
+
+        _run_all(task, count)
+        if self._tanh:
+            out[lines] = np.tanh(out[lines])
 
     def sums(self, points: Points, rows: Array, coef: Array) -> Array:
         if self._tanh or not self.count:
             return _sums_of_values(self, points, rows, coef)
-        padded, out = np.zeros_like(self._norms), np.empty(len(rows), self._norms.dtype)
-        padded[: self.count] = coef
-        self._run(points, rows, padded, out, np.arange(len(rows)))
-        return out
-
-    def _run(self, points: Points, rows: Array, coef: Array, out: Array, places: Array) -> None:
-        # Each row's result is the same however the rows are shared out
-        least = 64 if len(self._packed) == 1 else 256  # A sparse task packs its own panels
-        height = max(least, int(_OPERATIONS_A_TASK / (points.cost * (self.padded + 1))))
-        count = -(-len(rows) // height)
-        count += count % 2 if count > 1 else 0
+        padded, out = (
+            np.zeros(self.padded, self._norms.dtype),
+            np.empty(len(rows), self._norms.dtype),
+        )
+        padded[: self.count], places = coef, np.arange(len(rows))
+        # A sparse task packs its own panels, so it needs many rows
+        count = min(
+            self._tasks(points, rows), len(rows) // (512 if self._panels is None else 32) + 1
+        )
 
         def task(number: int) -> None:
-            part = slice(*(-(-k * len(rows) // (8 * count)) * 8 for k in (number, number + 1)))
-            given = (*self._packed, self._norms, self._function, coef, out, places[part])
-            self._loop(points.cells, points.norms, rows[part], *given)
+            part = slice(number * len(rows) // count, (number + 1) * len(rows) // count)
+            self._run(points, rows[part], 0, self.padded, padded, out, places[part])
 
-        if count == 1:
-            task(0)
+        _run_all(task, count)
+        return out
+
+    def _tasks(self, points: Points, rows: Array) -> int:
+        """Each value is the same however the work is shared out."""
+        return 2 * round(len(rows) * self.padded * points.cost / _OPERATIONS_A_TASK / 2) or 1
+
+    def _run(self, points: Points, rows: Array, start: int, stop: int, *results: Array) -> None:
+        mine, depth = (points.cells, points.norms, rows), points.depth
+        rest = (self._norms[start:stop], self._function, *results)
+        if self._panels is None:
+            tiles.sparse_tiles(*mine, self._points.cells, self._index[start:stop], depth, *rest)
         else:
-            run_tasks(task, count)
+            tiles.dense_tiles(*mine, self._panels[start * depth : stop * depth], *rest)
 
 
 @dataclass(frozen=True)
@@ -182,6 +198,12 @@ class GivenColumns:
 
     def __init__(self, function: Callable[[Any, Any], Any] | None, chosen: Any) -> None:
         self._function, self._chosen = function, chosen
+        self.padded = chosen.shape[0]
+
+    def write(self, points: Any, rows: Array, out: Array, lines: Array) -> None:
+        height = max(8, _CELLS_AT_ONCE // self.padded)
+        for start in range(0, len(rows), height):
+            out[lines[start : start + height]] = self.values(points, rows[start : start + height])
 
     def values(self, points: Any, rows: Array) -> Array:
         shape = len(rows), self._chosen.shape[0]
@@ -221,6 +243,13 @@ def _sums_of_values(columns: Columns, points: Any, rows: Array, coef: Array) -> 
         values = columns.values(points, rows[start : start + height])
         out[start : start + height] = values[:, : len(coef)] @ coef.astype(values.dtype)
     return out
+
+
+def _run_all(task: Callable[[int], None], count: int) -> None:
+    if count == 1:
+        task(0)
+    elif count:
+        run_tasks(task, count)
 
 
 def _aligned(make: Any, size: int, dtype: Any) -> Array:

@@ -18,7 +18,7 @@ from steepest.models.svm.interior import interior_point
 
 # Up to this many rows, the whole matrix is held and the optimum is found to rounding error
 MOST_ROWS_SOLVED_EXACTLY = 1000
-_EXACTNESS = 1e-7  # Times tol
+_EXACT = 1e-10
 _WORKING_SET = 384
 _STEPS_BETWEEN_REPORTS = 100_000
 _ROUNDS_BETWEEN_SHRINKS = 4
@@ -36,9 +36,10 @@ class _Descent:
         self.gram = Gram(space, index, limits.cache_bytes, single=not self.exact)
         self.dual, self.limits, self.everyone = dual, limits, np.arange(count)
         self.beta, self.residual = np.zeros(count), dual.target.copy()
+        self.unit = min(1.0, float(np.abs(dual.target).max()))
         self.steps, self.stop = 0, Stop.CONVERGED
         self.most_steps = limits.max_iter or max(30_000_000, 3000 * count)
-        self.next_leap = max(50 * count, 50_000)
+        self.next_leap, self.has_leapt = max(50 * count, 50_000), False
         self.whole = self.gram.block(self.everyone) if self.exact or count <= _WORKING_SET else None
 
     def run(self) -> Solution:
@@ -81,7 +82,7 @@ class _Descent:
     def _solve_whole(self, goal: float) -> None:
         assert self.whole is not None
         most = min(_STEPS_BETWEEN_REPORTS, self.next_leap - self.steps)
-        goal = max(goal * _EXACTNESS, min(goal, 1e-12)) if self.exact else goal
+        goal = min(goal, _EXACT * self.unit) if self.exact else goal
         self._pairs(self.whole, self.dual, self.beta, self.residual, goal, most)
 
     def _descend(self, active: Array, goal: float) -> None:
@@ -136,13 +137,30 @@ class _Descent:
         features, unexplained = self._features(int(rank))
         if features.size and np.abs(unexplained) @ (self.dual.high - self.dual.low) < 0.05 * count:
             limits = self.limits._replace(max_iter=None)
-            beta = interior_point(Design.about_mean(features), self.dual, limits).beta
-            residual = self._residual_at(beta)
-            balanced = abs(beta.sum()) <= 1e-10 * np.abs(beta).sum()
-            if balanced and self.dual.cost(beta, residual) < self.dual.cost(
-                self.beta, self.residual
-            ):
+            beta = interior_point(Design(features, features.mean(axis=0)), self.dual, limits).beta
+            beta, residual = self._settled(beta)
+            if self.dual.cost(beta, residual) < self.dual.cost(self.beta, self.residual):
                 self.beta, self.residual = beta, residual
+            elif self.has_leapt and self.stop is Stop.CONVERGED:
+                self.stop = Stop.STALLED
+            self.has_leapt = True
+
+    def _settled(self, beta: Array) -> tuple[Array, Array]:
+        """Put the free variables' rows exactly on the margin, if that keeps within the bounds."""
+        dual, residual = self.dual, self._residual_at(beta)
+        free = np.flatnonzero((beta != 0) & (beta > dual.low) & (beta < dual.high))
+        if not 1 < len(free) <= MOST_ROWS_SOLVED_EXACTLY:
+            return beta, residual
+        block = self.gram.block(free)[:, : len(free)]
+        block = block - block.mean(axis=0)
+        block -= block.mean(axis=1, keepdims=True)
+        slopes = residual[free] - dual.epsilon * np.sign(beta[free])
+        step = np.linalg.lstsq(block, slopes - slopes.mean(), rcond=1e-14)[0]
+        moved = beta.copy()
+        moved[free] += step - step.mean()
+        if (moved < dual.low).any() or (moved > dual.high).any():
+            return beta, residual
+        return moved, self._residual_at(moved)
 
     def _features(self, most: int) -> tuple[Array, Array]:
         """A pivoted Cholesky factor of the matrix, and the diagonal of what it leaves."""

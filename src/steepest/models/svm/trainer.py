@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from steepest.core.arrays import Array
+from steepest.core.engine.memory import MemoryRows
 from steepest.core.progress import OnStep
 from steepest.core.solvers.result import Stop
 from steepest.models.svm.dual import Dual, Limits, Solution, Watch, solve_each, worst_stop
@@ -41,7 +42,9 @@ class Trainer:
             limits = self.limits._replace(watch=watch, cache_bytes=cache_bytes)
             if self.space is not None:
                 return solve_dual(self.space, index, dual, limits)
-            planes = Hyperplanes(self.X if len(index) == self.X.shape[0] else self.X[index])
+            planes = Hyperplanes(
+                MemoryRows(self.X if len(index) == self.X.shape[0] else self.X[index])
+            )
             return planes.solve(dual, limits._replace(tol=limits.tol * _GAP_FOR_BREACH))
 
         on_step = (lambda _: True) if self.stop is Stop.CALLBACK else self.on_step
