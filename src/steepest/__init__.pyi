@@ -1,6 +1,8 @@
+from . import plot as plot
 from .errors import InputError as InputError
 from .jobs.model_file import load as load
 from .jobs.model_file import save as save
+from .jobs.trained_model import TrainedModel as TrainedModel
 from .jobs.training import train as train
 from .models.generative.count_bayes import BernoulliNB as BernoulliNB
 from .models.generative.count_bayes import MultinomialNB as MultinomialNB
@@ -29,6 +31,11 @@ from .models.neural.regressor import MLPRegressor as MLPRegressor
 from .models.svm.classifier import SVC as SVC
 from .models.svm.linear import LinearSVC as LinearSVC
 from .models.svm.regressor import SVR as SVR
+from .selection.bounds import generalization_bound as generalization_bound
+from .selection.bounds import sample_complexity as sample_complexity
+from .selection.estimators.curves import learning_curve as learning_curve
+from .selection.estimators.features import select_features as select_features
+from .selection.estimators.tuning import tune as tune
 from .tables.reader import read_table as read_table
 
 __version__: str

@@ -165,6 +165,23 @@ class MemoryRows:
     def _copy(self, positions: Array) -> Any:
         if self.is_sparse:
             return self._matrix[positions]
-        if self._matrix.flags.c_contiguous:
-            return read_only(self._matrix.take(positions, axis=0))
-        return read_only(self._matrix.T.take(positions, axis=1).T)
+        return read_only(copy_rows(self._matrix, positions))
+
+
+def copy_rows(matrix: Array, positions: Array) -> Array:
+    """`matrix[positions]`, by several threads if it is large."""
+    height = max(1, 2 * _TILE_CELLS // max(matrix.shape[1], 1))
+    if not matrix.flags.c_contiguous:
+        return matrix.T.take(positions, axis=1).T if matrix.flags.forc else matrix[positions]
+    if len(positions) <= height:
+        return matrix.take(positions, axis=0)
+    if not -len(matrix) <= positions.min() <= positions.max() < len(matrix):
+        raise IndexError(f"a position is outside the {len(matrix)} rows")
+    out = np.empty((len(positions), matrix.shape[1]), matrix.dtype)
+
+    def fill(tile: int) -> None:
+        part = slice(tile * height, (tile + 1) * height)
+        matrix.take(positions[part], axis=0, out=out[part], mode="wrap")  # "raise" would buffer
+
+    run_tasks(fill, -(-len(positions) // height))
+    return out

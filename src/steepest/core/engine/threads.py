@@ -19,6 +19,7 @@ from threadpoolctl import OpenBLASController, ThreadpoolController
 T = TypeVar("T")
 
 _MOST_THREADS = 256
+_all_threads_busy = contextvars.ContextVar("all_threads_busy", default=False)
 
 
 @functools.cache
@@ -108,6 +109,8 @@ def run_tasks(task: Callable[[int], object], count: int) -> None:
             raise
 
     with serial_blas as threads:
+        threads = 1 if _all_threads_busy.get() else threads
+        token = _all_threads_busy.set(count >= threads)
         helpers = [
             # The context carries the caller's np.errstate
             _pool().submit(contextvars.copy_context().run, work)
@@ -116,6 +119,7 @@ def run_tasks(task: Callable[[int], object], count: int) -> None:
         try:
             work()  # The caller works too: it sees Ctrl-C between tasks, and cannot deadlock
         finally:
+            _all_threads_busy.reset(token)
             errors = [helper.exception() for helper in helpers if not helper.cancel()]
     for error in errors:
         if error is not None:

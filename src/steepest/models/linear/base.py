@@ -90,6 +90,10 @@ class LinearRegressor(RegressorMixin, LinearModel):
         tags.target_tags.multi_output = self._several_targets
         return tags
 
+    def _parameters_from(self, moments: Moments) -> Array | None:
+        """The intercept and coefficients for these moments of `[X, y]`, if they alone suffice."""
+        return None
+
     def _keep_statistic(self, statistic: Root | Moments | None, rows: Rows) -> None:
         self._statistic = statistic if rows.n_features <= _WIDEST_STATISTIC_KEPT_BY_FIT else None
 

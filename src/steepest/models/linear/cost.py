@@ -125,6 +125,13 @@ class LinearCost:
             reject_overflow(self.rows)
         return start
 
+    def repenalised(self, trial: Trial, before: "LinearCost") -> Trial:
+        """A trial of a cost that differs from this one only in its penalty, with no pass."""
+        pull = ((self.penalty - before.penalty) * trial.point.reshape(self.shape)).ravel()
+        return Trial(
+            trial.point, trial.cost + 0.5 * float(pull @ trial.point), trial.gradient + pull
+        )
+
     def floor(self, null_cost: float) -> float:
         """A cost that counts as nothing, so that a perfect fit can stop."""
         rounding = EPSILON * self.typical_curvature * (1 + float(np.max(self.average.eta**2)))

@@ -167,6 +167,10 @@ class ElasticNet(LinearRegressor):
         """See `enet_path`."""
         return enet_path(X, y, **settings)
 
+    def _parameters_from(self, moments: Moments) -> Array:
+        problem = _FromMoments(moments, len(moments.mean) - 1, 0, self)
+        return self._fit_at(problem, self.alpha)[0].parameters
+
     def _problems(self, rows: Rows, moments: Moments | None) -> list[_FromMoments | _FromRows]:
         if moments is not None:
             targets = range(len(moments.mean) - rows.n_features)

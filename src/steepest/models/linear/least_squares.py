@@ -11,11 +11,12 @@ from steepest.core.engine.rows import Rows
 from steepest.core.engine.threads import serial_blas
 from steepest.core.estimator import fitting
 from steepest.core.solvers.result import LONGEST_POINT_KEPT, Stop, warn_unless_converged
+from steepest.core.statistics.moments import Moments
 from steepest.errors import InputError
 from steepest.models.linear import inference
 from steepest.models.linear.base import LinearRegressor
 from steepest.models.linear.families import Gaussian
-from steepest.models.linear.normal_equations import NormalEquations, Solution
+from steepest.models.linear.normal_equations import NormalEquations, Solution, solve_moments
 from steepest.models.linear.second_order import products_per_factorisation
 from steepest.models.linear.solving import DESCENT_STOPS, History, SolvedModel, solver_rules
 from steepest.models.linear.summary import Inference
@@ -185,6 +186,11 @@ class LinearRegression(LeastSquares):
         """Add rows. The result equals one `fit` on all of them; a descent solver makes one pass."""
         self._fit_more_squares(self._more_rows(X, y, sample_weight), self._penalty())
         return self
+
+    def _parameters_from(self, moments: Moments) -> Array | None:
+        if self._iterates or self.positive or np.ndim(self._penalty()):
+            return None
+        return solve_moments(moments, self._penalty(), self.fit_intercept)
 
     @property
     def _several_targets(self) -> bool:

@@ -116,18 +116,11 @@ class NormalEquations:
         """The triangle straight from the moments, or None if that would be inaccurate."""
         if not isinstance(self.statistic, Moments):
             return None
-        width, matrix = self._rows.n_features, self.statistic.scatter.copy()
-        if origin is not None:
-            matrix += np.outer(origin, origin)
-        matrix[np.arange(width), np.arange(width)] += alpha
-        scale = np.sqrt(matrix.diagonal())
-        inverse = 1 / np.where(scale > 0, scale, np.inf)
-        matrix *= inverse
-        matrix *= inverse[:, None]
-        matrix.flat[:: len(matrix) + 1] = 1.0
-        factor, failed = lapack.dpotrf(matrix[:width, :width].T)
-        if failed or _weakest(factor) * _WORST_CHOLESKY_CONDITION < 1:
+        width = self._rows.n_features
+        matrix, scale, factor = _factorise(self.statistic.scatter, width, alpha, origin)
+        if factor is None or _weakest(factor) * _WORST_CHOLESKY_CONDITION < 1:
             return None
+        inverse = 1 / np.where(scale > 0, scale, np.inf)
         triangle = np.zeros_like(matrix)
         triangle[:width, :width] = factor
         explained = lapack.dtrtrs(factor, matrix[:width, width:], trans=1)[0]
@@ -138,6 +131,33 @@ class NormalEquations:
         triangle[:width, width:] = explained
         triangle[width:, width:] = np.diag(np.sqrt(left_over.clip(0)))
         return triangle * scale
+
+
+def solve_moments(moments: Moments, alpha: float, fit_intercept: bool) -> Array | None:
+    """One target's intercept and coefficients, if the moments give them well enough to score."""
+    mean = moments.mean
+    origin = None if fit_intercept else math.sqrt(moments.weight) * mean
+    matrix, scale, factor = _factorise(moments.scatter, len(mean) - 1, alpha, origin)
+    if factor is None or _weakest(factor) < 1e-5:
+        return None
+    coef = lapack.dpotrs(factor, matrix[:-1, -1])[0] * scale[-1]
+    coef /= np.where(scale > 0, scale, np.inf)[:-1]
+    return np.append(fit_intercept * (mean[-1] - coef @ mean[:-1]), coef)
+
+
+def _factorise(
+    scatter: Array, width: int, alpha: float, origin: Array | None
+) -> tuple[Array, Array, Array | None]:
+    """The penalised matrix with a unit diagonal, its scales, and the features' Cholesky factor."""
+    matrix = scatter.copy() if origin is None else scatter + np.outer(origin, origin)
+    matrix[np.arange(width), np.arange(width)] += alpha
+    scale = np.sqrt(matrix.diagonal())
+    inverse = 1 / np.where(scale > 0, scale, np.inf)
+    matrix *= inverse
+    matrix *= inverse[:, None]
+    matrix.flat[:: len(matrix) + 1] = 1.0
+    factor, failed = lapack.dpotrf(matrix[:width, :width].T)
+    return matrix, scale, None if failed else factor
 
 
 def _weakest(triangle: Array) -> float:

@@ -35,9 +35,7 @@ class ProximalNewton:
         """Move on along a path of penalties."""
         before, self.cost = self.cost, dataclasses.replace(self.cost, ridge=ridge, lasso=lasso)
         self.cost.moments = before.moments
-        point, cost, gradient = self.here
-        pull = ((self.cost.penalty - before.penalty) * point.reshape(before.shape)).ravel()
-        self.here = Trial(point, cost + 0.5 * float(pull @ point), gradient + pull)
+        self.here = self.cost.repenalised(self.here, before)
 
     def run(self, tol: float, max_iter: int, watch: Watch | None = None) -> Result:
         result = Result.starting(self.here.point, self._total(self.here))

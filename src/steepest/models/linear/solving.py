@@ -17,6 +17,7 @@ from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.models.linear import inference, second_order
 from steepest.models.linear.base import LinearModel
+from steepest.models.linear.continuation import Continuation
 from steepest.models.linear.cost import Average, LinearCost
 from steepest.models.linear.families import Family
 from steepest.models.linear.first_order import Descent
@@ -71,6 +72,8 @@ class SolvedModel(LinearModel):
     # For `partial_fit`: the rows and their weight so far, and their features' moments
     _seen: tuple[int, float]
     _feature_moments: Moments | None = None
+    # Set on the short-lived models of a search, which hand their work on
+    _continuation: Continuation | None = None
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -89,6 +92,8 @@ class SolvedModel(LinearModel):
 
     def _warm_parameters(self) -> Array | None:
         """The last fit's parameters, if this one is to start from them."""
+        if self._continuation is not None and self.solver not in DESCENT_STOPS:
+            return self._continuation.parameters
         warm = vars(self).get("warm_start") and "coef_" in vars(self)
         return self._parameters() if warm else None
 
@@ -120,6 +125,8 @@ class SolvedModel(LinearModel):
         if lasso:
             return cost, ProximalNewton(cost, point).run(tol, max_iter, watch)
         if not descends and self.solver != "newton":
+            if self._continuation is not None and self._continuation.suits(cost):
+                return self._continuation.minimise(cost, tol, max_iter)
             return cost, second_order.minimise(cost, point, tol, max_iter, watch)
         if point is None:  # The course starts from zero; a picked rate suits the average model
             picks_rate = descends and self.learning_rate is None
@@ -157,6 +164,8 @@ class SolvedModel(LinearModel):
         self.n_iter_: Any = result.steps
         self.converged_ = stop is Stop.CONVERGED
         self._seen = (cost.rows.n_rows, cost.average.weight)
+        if self._continuation is not None and self.converged_:
+            self._continuation.parameters = self._parameters()
         self.__dict__.pop("_feature_moments", None)
 
     def _finish(self, cost: LinearCost, result: Result, withheld: str | None = None) -> None:

@@ -1,0 +1,1 @@
+"""What to believe and what to try next. Returns plain data, and draws nothing."""

@@ -1,0 +1,1 @@
+"""Tuning, learning curves and feature selection, for any scikit-learn estimator."""
