@@ -100,12 +100,13 @@ def test_far_from_noisy_data_gaussian_weights_follow_the_trend():
 @pytest.mark.parametrize("tau", [None, "auto"])
 @pytest.mark.parametrize("columns", [1, 2])
 def test_cross_validation_nears_the_truth_in_any_units(tau, columns):
-    X, y, truth = wave(1500, columns)
+    X, y, truth = wave(6000, columns)
+    X, y, new, truth = X[:1500], y[:1500], X[1500:], truth[1500:]
     model = Local(tau).fit(X, y)
     found = model.predict(X)
     rivals = [Local(w * X.std(axis=0)) if tau else Local(span=w) for w in model.cv_widths_]
-    best = min(np.linalg.norm(rival.fit(X, y).predict(X) - truth) for rival in rivals)
-    assert np.linalg.norm(found - truth) < 1.25 * best
+    best = min(np.linalg.norm(rival.fit(X, y).predict(new) - truth) for rival in rivals)
+    assert np.linalg.norm(model.predict(new) - truth) < 1.25 * best
     moved = X * [1e5, 1e-7][:columns] + [1.7e9, 0][:columns]
     assert_allclose(Local(tau).fit(moved, 1e6 + y).predict(moved) - 1e6, found, atol=1e-6)
 

@@ -1,12 +1,13 @@
 """Gaussian discriminant analysis: each class is a Gaussian, with one covariance or its own."""
 
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from steepest.core import parameters as rule
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, read_only
 from steepest.core.engine.block import Block
 from steepest.core.engine.rows import Rows
 from steepest.core.statistics.groups import Form
@@ -274,12 +275,24 @@ class QuadraticDiscriminantAnalysis(Discriminant):
         gaps = (self.means_ - self.xbar_) * (counts > 0)[:, None]
         self._whitened_means = np.matvec(self._axes, gaps)
         self._offsets = log_priors(self.priors_, counts) - 0.5 * np.array(log_determinants)
+        self._panels = self._pack_axes()
+
+    def _pack_axes(self) -> tuple[Array, Array, Array]:
+        """The axes and the whitened means in the kernel's order, which suits this processor."""
+        (count, rank, width), lanes = self._axes.shape, kernels.LANES
+        size = max(-(-rank // lanes), 1)
+        axes, means = np.zeros((count, size * lanes, width)), np.zeros((count, size * lanes))
+        axes[:, :rank], means[:, :rank] = self._axes, self._whitened_means
+        axes = axes.reshape(count, size, lanes, width)
+        lengths = width - axes.any(axis=2)[:, :, ::-1].argmax(axis=2)
+        lengths[:, -1:] = width  # So that NaN in any column spoils the scores
+        return axes.swapaxes(2, 3).copy(), lengths, means.reshape(count, size, lanes)
+
+    _panels = cached_property(_pack_axes)
 
     def _scores(self, block: Block) -> Array:
-        centred = block.centred(self.xbar_)
         scores = np.zeros((len(self._axes), block.shape[0]))
-        for axes, mean, distances in zip(self._axes, self._whitened_means, scores, strict=True):
-            kernels.squared_lengths(centred.matvec(axes), mean, distances)
+        kernels.whitened_distances(read_only(block.dense()), self.xbar_, *self._panels, scores)
         scores *= -0.5
         scores += self._offsets[:, None]
         return scores
