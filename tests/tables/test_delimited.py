@@ -174,6 +174,7 @@ def test_numbers_between_spaces(load, text, name):
         ('"say \\"hi\\", now"', 'say "hi", now'),
         ('"say ""hi"", now"', 'say "hi", now'),
         ('"two\nlines, here"', "two\nlines, here"),
+        ('="007"', "007"),
         ("#1 seller", "#1 seller"),
     ],
 )
@@ -190,6 +191,13 @@ def test_quotes_do_not_join_tabbed_lines(load):
 @pytest.mark.parametrize("last", ["Total,12.5,2", "Mean,12.5,2", "Oslo,,", "Source Street,,"])
 def test_a_last_row_of_data_stays(load, last):
     assert load(CLEAN + last).frame.height == 5
+
+
+def test_rows_of_data_are_not_taken_for_notes_or_units(load):
+    assert load("label,text\na,one\nb,two\n,Note: three\n").frame.height == 3
+    assert load("text,label\none,\ntwo,\nNote: three,\n").frame.height == 3
+    with pytest.raises(InputError, match="row 2, column 'n': 'tbd' is not a number"):
+        load("label,n\n,tbd\na,1.5\nb,2.5\nc,3.5\n")
 
 
 def test_a_row_with_a_cell_too_many_or_too_few_is_named(load):

@@ -89,6 +89,24 @@ def test_json_lines(load, as_array):
     assert load(text, "data.jsonl").frame.equals(FRAME)
 
 
+@pytest.mark.parametrize(
+    "last",
+    [
+        '{"n": 1.5}',
+        '{"n": "NA"}',
+        '{"n": NaN}',
+        '{"n": 99999999999999999999}',
+        '\n{"a": {"b": 1}}',
+        '{"s": 0.1234567890123}',
+    ],
+)
+def test_large_json_reads_as_small_json_does(load, last):
+    records = '{"n": 1, "s": "%s"}\n{"n": 2, "s": "b"}\n' % ("a" * 500)
+    small, large = (load(records * copies + last, "data.jsonl") for copies in (9, 2500))
+    assert large.frame.tail(3).equals(small.frame.tail(3))
+    assert large.file_rows[-1] == 5001 + last.count("\n")
+
+
 def test_json_of_mixed_sorts(load):
     table = load(
         '{"id": 12345678901234567891, "n": NaN, "user": {"age": 4}, "tags": ["a"]}\n'

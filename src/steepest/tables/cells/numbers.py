@@ -11,18 +11,18 @@ from steepest.tables.cells.spelling import evaluate, is_value_gap, sample, tidy
 from steepest.tables.table import Column, DecimalMark
 
 EXACT_WHOLE = 2**53
-_UNITS = (
+_CURRENCIES = (
     r"[A-Z]{0,2}[$£€¥₹₽₩₺₪₫₱฿¢]|USD|EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR|BRL|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
     r"|Rs\.?"
 )
-_AFTER = (
-    rf"{_UNITS}|%|°[CF]?|[kmµμ]?g|[kcm]?m[23²³]?|lbs?|oz|ft|mi|ml|mph|km/h|kWh?|ms|min|sq ?ft|pcs"
-    r"|(?:year|month|week|day|hour)s?"
+UNITS = (
+    rf"{_CURRENCIES}|%|°[CF]?|[kmµμ]?g|[kcm]?m[23²³]?|lbs?|oz|ft|mi|ml|mph|km/h|kWh?"
+    r"|ms|min|sq ?ft|pcs|(?:year|month|week|day|hour)s?"
 )
 # Any spelling of a number, loosely: good enough to tell which reader a column needs.
 LOOKS_LIKE = re.compile(
-    rf"[-+\u2212(]? ?(?:({_UNITS})\s?)?[-+\u2212(]?[.,\uff0e]?\d[\d.,\uff0e'\u2019\s]*"
-    rf"(?:[eE][-+]?\d+)?(?:\s?({_AFTER}))?[-)]?|[-+]?(?i:inf|infinity)"
+    rf"[-+\u2212(]? ?(?:({_CURRENCIES})\s?)?[-+\u2212(]?[.,\uff0e]?\d[\d.,\uff0e'\u2019\s]*"
+    rf"(?:[eE][-+]?\d+)?(?:\s?({UNITS}))?[-)]?|[-+]?(?i:inf|infinity)"
 )
 _SAME_OR_THOUSANDS = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)")
 _WRITTEN = {

@@ -95,7 +95,12 @@ class _Text:
         start = self._parse(n_rows=max(100, min(_HEAD_ROWS, _HEAD_CELLS // self.width)))
         if not (top := find_top(start, expect)):
             return None
-        dtypes = [_plain_dtype(cells[top.height :][:200].drop_nulls().to_list()) for cells in start]
+        # With commas between cells, only a quoted number can show that a point marks thousands.
+        point = self.separator == "," and not re.search(
+            rb'"[-\d.]+,\d+"', self.data[: _LARGE_BYTES // 16]
+        )
+        samples = (cells[top.height :][:200].drop_nulls().to_list() for cells in start)
+        dtypes = [_plain_dtype(cells, trusts_point=point) for cells in samples]
         return top, self._parse(dtypes, skip_rows=top.height)
 
     def in_order(self) -> "_Text":
@@ -139,7 +144,7 @@ class _Text:
     def _too_long(self, row: int, count: int, width: int) -> InputError:
         return InputError(
             f"{self.path.name}, row {row + 1}, has {count} cells where the table has {width}. "
-            f"Put quotes around a cell that holds {self.separator!r}."
+            "Put quotes around a cell that holds the separator."
         )
 
     def _cell_counts(self, rows: pl.Series, records: int) -> pl.Series:
@@ -153,10 +158,11 @@ class _Text:
         return pl.read_lines(re.sub(rb'"[^"]*"', b"text", self.data)).to_series()
 
 
-def _plain_dtype(cells: list[str]) -> Any:
+def _plain_dtype(cells: list[str], *, trusts_point: bool) -> Any:
     """Text is kept where it could matter: codes have one length, and 1.200 may be a thousand."""
     if all(map(_PLAIN_WHOLE.fullmatch, cells)):
         lengths = set(map(len, cells))
         return pl.Int64 if len(lengths) > 1 or lengths == {1} else pl.String
-    shows_a_point = any(re.search(r"^-?0\.|\.(\d\d?|\d{4,})(e|$)", cell) for cell in cells)
+    no_thousands = r"^-?(0|\d{4,})\.|\.(\d\d?|\d{4,})(e|$)" + r"|\.\d\d[1-9]" * trusts_point
+    shows_a_point = any(re.search(no_thousands, cell) for cell in cells)
     return pl.Float64 if shows_a_point and all(map(_PLAIN_FRACTION.fullmatch, cells)) else pl.String

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from steepest.tables import kinds
+from steepest.tables.cells import numbers
 from steepest.tables.cells.spelling import VALUE_GAPS
 from steepest.tables.names import loosely
 from steepest.tables.table import Column, Holds
@@ -46,8 +47,10 @@ class Head:
         fits, misfits = self._fit(row)
         over_text = [cell for cell, sort in zip(row, self.types, strict=True) if sort == "string"]
         words = sum(not re.fullmatch(r"-?|[(\[].*[)\]]", cell) for cell in over_text)
-        are_dashes = row.count("-") > 1 and set(row) <= {"", "-"}
-        return are_dashes or (not fits and misfits > (max(1, words) if words else 0))
+        if fits or words >= max(misfits, 1):
+            return False
+        has_unit = any(re.fullmatch(rf"{numbers.UNITS}|[(\[].*[)\]]", cell) for cell in row)
+        return misfits > 1 or (misfits == 1 and has_unit) or (not misfits and row.count("-") > 1)
 
     def _row_naming(self, expect: Sequence[Column]) -> int | None:
         if not expect:
@@ -126,11 +129,11 @@ def _is_remark(row: Row) -> bool:
 
 
 def _even_steps(row: Row) -> list[int]:
-    numbers = [cell for cell in row if kinds.shape(cell) == "number"]
-    if not all(cell.isdecimal() for cell in numbers):
+    cells = [cell for cell in row if kinds.shape(cell) == "number"]
+    if not all(cell.isdecimal() for cell in cells):
         return []
-    steps = {int(after) - int(before) for before, after in pairwise(numbers)}
-    return [int(cell) for cell in numbers] if len(steps) == 1 and steps != {0} else []
+    steps = {int(after) - int(before) for before, after in pairwise(cells)}
+    return [int(cell) for cell in cells] if len(steps) == 1 and steps != {0} else []
 
 
 def _shape_above(cell: str, column: Sequence[str]) -> Holds:

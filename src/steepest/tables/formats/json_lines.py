@@ -7,14 +7,18 @@ from typing import Any
 import polars as pl
 
 from steepest.errors import InputError
+from steepest.tables.cells.numbers import EXACT_WHOLE
 from steepest.tables.formats.frames import from_values
 from steepest.tables.limits import MOST_SHEET_CELLS, check_shape
 from steepest.tables.names import distinct_names
 from steepest.tables.table import Source
 
+_LARGE_BYTES = 1 << 20
+
 
 def read_json_lines(name: str, data: bytes, notes: list[str]) -> Source:
-    # Polars' reader rounds long ids in a mixed column, and names no line when it fails.
+    if len(data) > _LARGE_BYTES and (raw := _read_plainly(data)) is not None:
+        return Source.of(raw, *notes)
     rows, records = [], []
     keys: dict[str, Any] = {}
     for row, record in _records(name, data):
@@ -29,6 +33,19 @@ def read_json_lines(name: str, data: bytes, notes: list[str]) -> Source:
     columns = [from_values([record.get(key) for record in records]) for key in keys]
     raw = pl.DataFrame(dict(zip(distinct_names(keys), columns, strict=True)))
     return Source(raw, pl.Series(rows), tuple(notes), favours_point=True)
+
+
+def _read_plainly(data: bytes) -> pl.DataFrame | None:
+    """Polars is far faster, for flat records that it cannot round. It names no line if it fails."""
+    try:
+        raw = pl.read_ndjson(data, infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        return None
+    raw.columns = distinct_names(raw.columns)
+    is_flat = all(dtype in (pl.Int64, pl.Float64, pl.String, pl.Boolean) for dtype in raw.dtypes)
+    is_exact = not any(c.dtype == pl.Float64 and (c.abs() > EXACT_WHOLE).any() for c in raw)
+    has_a_row_a_line = raw.height == data.count(b"\n") + (not data.endswith(b"\n"))
+    return raw if is_flat and is_exact and has_a_row_a_line else None
 
 
 def _records(name: str, data: bytes) -> Iterator[tuple[int, Any]]:

@@ -107,10 +107,12 @@ def _footer(body: pl.DataFrame, rows: pl.Series, head: Head) -> str | None:
         return "a note" if label == "```" else None
     is_words = kinds.shape(label) == "string" and label.lower() not in VALUE_GAPS
     is_out_of_place = is_words and head.types[place] != "string"
-    if filled(row) == 1:
+    is_first = not any(head.values[:place])
+    if filled(row) == 1 and is_first:
         lone = len(list(takewhile(lambda other: filled(other) == 1, reversed(last))))
-        is_set_apart = lone < len(last) and rows[-1] - rows[-1 - lone] > lone
-        if is_out_of_place or (is_words and is_set_apart) or _FOOTNOTE.match(label):
+        follows_data = is_words and lone < len(last)
+        is_set_apart = follows_data and rows[-1] - rows[-1 - lone] > lone
+        if is_out_of_place or is_set_apart or (follows_data and _FOOTNOTE.match(label)):
             return "a note"
 
     total = _TOTAL.match(label)
@@ -121,14 +123,17 @@ def _footer(body: pl.DataFrame, rows: pl.Series, head: Head) -> str | None:
         follows_another = last[-2][place] != label and _TOTAL.fullmatch(last[-2][place])
         if is_out_of_place or is_sparser or follows_another:
             return "the totals"
-    lacks_a_label = any(head.values[:place]) and len(rows) > 3
-    of_means = label.lower().startswith(("average", "mean"))
-    adds_up = (total or lacks_a_label) and _adds_up(body, rows, row, of_means)
-    return "the totals" if adds_up else None
+    if total:
+        of_means = label.lower().startswith(("average", "mean"))
+        return "the totals" if _share_adding_up(body, rows, row, of_means) >= 0.5 else None
+    lacks_a_label = not is_first and len(rows) > 3
+    return "the totals" if lacks_a_label and _share_adding_up(body, rows, row) > 0.7 else None
 
 
-def _adds_up(body: pl.DataFrame, rows: pl.Series, last: Row, of_means: bool) -> bool:
-    """Whether most numbers in the last row are the sums, or the means, of their columns."""
+def _share_adding_up(
+    body: pl.DataFrame, rows: pl.Series, last: Row, of_means: bool = False
+) -> float:
+    """How many of the last row's numbers are the sums, or the means, of their columns."""
 
     def adds_up(place: int) -> bool:
         cells = body.to_series(place).gather(rows)
@@ -145,7 +150,7 @@ def _adds_up(body: pl.DataFrame, rows: pl.Series, last: Row, of_means: bool) -> 
         return False
 
     places = [place for place, cell in enumerate(last) if kinds.shape(cell) == "number"][:9]
-    return 2 * sum(map(adds_up, places)) >= len(places) > 0
+    return sum(map(adds_up, places)) / max(1, len(places))
 
 
 def _used_columns(

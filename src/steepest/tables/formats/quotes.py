@@ -36,6 +36,8 @@ def put_in_order(text: str, separator: str) -> str:
     def rewritten(cell: re.Match[str]) -> str:
         if cell[1] is not None:
             return f'"{cell[1]}"'
+        if cell[3] and (code := re.fullmatch(r'=("\d+")\r*', cell[3])):
+            return code[1]  # How an export keeps a spreadsheet from dropping leading zeros
         content = cell[3].rstrip("\r") if cell[3] else cell[2].replace('\\"', '"')
         return '"' + content.replace('"', '""') + '"'
 
