@@ -13,6 +13,7 @@ from steepest.core.inputs import as_finite
 from steepest.core.statistics.moments import reject_overflow
 from steepest.errors import InputError
 from steepest.models.generative.base import NUMBERS, NaiveClassifier
+from steepest.models.generative.linear_scores import Linear
 
 # With no smoothing, this stands for zero: it gives the limit, where log(0) would give NaN
 LEAST_ALPHA = 1e-100
@@ -29,26 +30,6 @@ class Counts(NamedTuple):
     def merge(self, other: "Counts") -> "Counts":
         least = min(self.least, other.least)
         return Counts(self.classes + other.classes, self.features + other.features, least)
-
-
-class Linear(NamedTuple):
-    """Scores of the form `coef @ x + offsets`."""
-
-    coef: Array
-    offsets: Array
-
-    def __call__(self, block: Block) -> Array:
-        scores = (
-            block.matvec(self.coef[0])[None] if len(self.coef) == 1 else block.matvec(self.coef)
-        )
-        scores += self.offsets[:, None]
-        return scores
-
-    def relative(self) -> "Linear":
-        """With two possible classes, the log-odds alone."""
-        if len(self.coef) > 2 or not np.isfinite(self.offsets).all():
-            return self
-        return Linear(self.coef[1:] - self.coef[0], self.offsets[1:] - self.offsets[0])
 
 
 class CountingClassifier(NaiveClassifier):

@@ -94,7 +94,7 @@ class Space:
             return regular
         basis = np.diag(self._scales)[self._varying] if self._basis is None else self._basis
         values, vectors = np.linalg.eigh(covariance.matrix(self._scatter, basis))
-        rank, size = np.count_nonzero(values > self._least), np.count_nonzero(self._varying)
+        rank, size = int((values > self._least).sum()), int(self._varying.sum())
         if rank < len(values):
             share = (size - rank) / max(size, weight)
             values = (1 - share) * np.maximum(values, 0.0) + share

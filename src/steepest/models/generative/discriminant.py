@@ -14,8 +14,8 @@ from steepest.core.statistics.groups import Form
 from steepest.errors import InputError
 from steepest.models.generative import _kernels as kernels
 from steepest.models.generative.base import NUMBERS, GenerativeClassifier, by_row, log_priors
-from steepest.models.generative.count_bayes import Linear
 from steepest.models.generative.covariance import Covariance, Space
+from steepest.models.generative.linear_scores import Linear
 from steepest.models.generative.scatter import ClassScatter
 
 # Scores that cancel by less than this keep twelve digits, so the rows need no centring
@@ -284,7 +284,7 @@ class QuadraticDiscriminantAnalysis(Discriminant):
         axes, means = np.zeros((count, size * lanes, width)), np.zeros((count, size * lanes))
         axes[:, :rank], means[:, :rank] = self._axes, self._whitened_means
         axes = axes.reshape(count, size, lanes, width)
-        lengths = width - axes.any(axis=2)[:, :, ::-1].argmax(axis=2)
+        lengths = width - axes[..., ::-1].any(axis=2).argmax(axis=2)
         lengths[:, -1:] = width  # So that NaN in any column spoils the scores
         return axes.swapaxes(2, 3).copy(), lengths, means.reshape(count, size, lanes)
 

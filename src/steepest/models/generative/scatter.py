@@ -146,8 +146,11 @@ class ClassScatter(Stored):
             self._expect("origin", (count, width // 2))
             self.moments._expect("scatter", (count, width, width))
         elif self.moments.scatter is None:
-            self._expect("root", (np.size(self.owners), width))
-            self._expect("owners", (np.size(self.owners),), kind="i")
+            height = 0 if self.owners is None else self.owners.size
+            self._expect("root", (height, width))
+            self._expect("owners", (height,), kind="i")
+            if not np.isin(np.asarray(self.owners), range(count)).all():
+                raise InputError("ClassScatter.owners names a class that does not exist")
 
 
 _CHANGED = "The priors or the shrinkage have changed since the earlier rows. Call `fit` again."
