@@ -53,6 +53,7 @@ def test_a_file_whose_layers_do_not_fit_is_refused(tmp_path):
     [
         ({"hidden_layer_sizes": (4, 0)}, "hidden_layer_sizes"),
         ({"hidden_layer_sizes": (10**5, 10**5)}, "the limit is"),
+        ({"hidden_layer_sizes": 5000, "max_iter": 10**9, "n_iter_no_change": np.inf}, "hours"),
         ({"dropout": 0.5, "solver": "lbfgs"}, "dropout needs"),
         ({"solver": "sgd", "learning_rate_init": 1e3}, "diverges"),
         ({"early_stopping": True, "validation_fraction": 0.001}, "validation set"),

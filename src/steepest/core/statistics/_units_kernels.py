@@ -21,6 +21,23 @@ def vote(X: Array, weight: Array, usual: Array, ties: Array) -> None:
 
 
 @kernel
+def weigh_stored(values: Array, columns: Array, bounds: Array, weight: Array, out: Array) -> None:
+    """The weight of the rows that are not zero in each column."""
+    for i in range(len(weight)):
+        for at in range(bounds[i], bounds[i + 1]):
+            out[columns[at]] += weight[i] * (values[at] != 0)
+
+
+@kernel
+def write_columns(values: Array, columns: Array, bounds: Array, place: Array, out: Array) -> None:
+    """Write out the columns whose `place` is not negative."""
+    for i in range(len(out)):
+        for at in range(bounds[i], bounds[i + 1]):
+            if place[columns[at]] >= 0:
+                out[i, place[columns[at]]] = values[at]
+
+
+@kernel
 def standardise_dense(X: Array, start: int, centre: Array, scale: Array, out: Array) -> float:
     """Write rows from `start` on. Returns a total that is finite only if every cell is."""
     factor, total = np.empty(len(scale)), 0.0

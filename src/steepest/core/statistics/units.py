@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from steepest.core.arrays import Array, read_only
 from steepest.core.engine.block import Batch
@@ -44,16 +43,15 @@ class Ties(Stored):
         if columns is None:
             kernels.vote(values.reshape(count, width), weight, ties.usual, ties.weight)
             return ties
-        pattern = scipy.sparse.csr_array(
-            (values[bounds[0] : bounds[-1]], columns[bounds[0] : bounds[-1]], bounds - bounds[0]),
-            shape=(count, width),
-        )
-        ties.weight = weight.sum() - weight @ pattern.astype(bool)
+        kernels.weigh_stored(values, columns, bounds, weight, ties.weight)
+        ties.weight = weight.sum() - ties.weight
         full = np.flatnonzero(ties.weight < weight.sum() / 2)
-        if len(full):
-            written = read_only(pattern[:, full].toarray(order="C").astype(np.float64))
+        if len(full):  # Only these can have a usual value other than zero
+            place, written = np.full(width, -1), np.zeros((count, len(full)))
+            place[full] = np.arange(len(full))
+            kernels.write_columns(values, columns, bounds, place, written)
             usual, tied = np.zeros(len(full)), np.zeros(len(full))
-            kernels.vote(written, weight, usual, tied)
+            kernels.vote(read_only(written), weight, usual, tied)
             ties.usual[full], ties.weight[full] = usual, tied
         return ties
 

@@ -47,8 +47,8 @@ def learn_rows(
             _prefetch(bounds, order[number + 2 * _ROWS_AHEAD])
             soon = order[number + _ROWS_AHEAD]
             _prefetch(y, soon)
-            start = np.int64(bounds[soon])
-            for at in range(start, min(np.int64(bounds[soon + 1]), start + 256), 8):
+            ahead = np.int64(bounds[soon])
+            for at in range(ahead, min(np.int64(bounds[soon + 1]), ahead + 256), 8):
                 _prefetch(values, at)
                 if columns is not None:
                     _prefetch(columns, at)

@@ -23,6 +23,7 @@ from steepest.models.linear._perceptron_kernels import learn_rows
 # The mistake bound grows with the square of the ratio of the columns' sizes
 _WIDEST_RATIO_OF_SIZES = 50
 _FEWEST_ROWS_TO_SHOW_A_SPREAD = 10
+_ROWS_TO_JUDGE_BY = 5000
 _CELLS_BETWEEN_INTERRUPTS = 1 << 27
 _FEWEST_CELLS_FOR_THREADS = 1 << 20
 _NONE = np.empty((0, 0))
@@ -260,11 +261,14 @@ early_stopping, validation_fraction, class_weight, warm_start
         """Make passes until each output has stopped, and set the fitted attributes."""
         random = rule.generator(self.random_state)
         if len(self.mistakes_):
-            random = np.random.default_rng([len(self.mistakes_), random.integers(2**32)])
+            random = np.random.default_rng([len(self.mistakes_), int(random.integers(2**32))])
         order, held = np.arange(rows.n_rows), None
         if self.early_stopping:
             order, picked = hold_out(rows.gather().y, self.validation_fraction, random)
             held = rows.take(picked).gather()
+        # The average goes on improving long after the mistakes have levelled off
+        judged = self.average and passes > 1 and self.tol is not None and held is None
+        judge = rows.sample(_ROWS_TO_JUDGE_BY).gather() if judged else None
         one_pass, outputs = self._pass_over(rows, learner), len(learner.theta)
         waits = [Patience(self.tol or 0.0) for _ in range(outputs)]
         active, fewest, counts = list(range(outputs)), [math.inf] * outputs, []
@@ -274,10 +278,11 @@ early_stopping, validation_fraction, class_weight, warm_start
                 random.shuffle(order)
             mistakes, shares = one_pass(order, active)
             counts.append(sum(mistakes))
-            if held is not None:
-                shares = _error_rates(held, **learner.attributes())
+            figures = [shares if held is None else _error_rates(held, **learner.attributes())]
+            if judge is not None:
+                figures.append(_error_rates(judge, **learner.attributes()))
             for k in list(active):
-                waits[k].record(shares[k])
+                waits[k].record(*(figure[k] for figure in figures))
                 fewest[k] = min(fewest[k], mistakes[k])
                 # So few mistakes may well mean a narrow margin, which takes many passes to find
                 limit = self.n_iter_no_change or (200 if fewest[k] <= few and not held else 5)

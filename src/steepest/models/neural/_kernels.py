@@ -226,7 +226,8 @@ def _output_errors(
                 norm += shares[k]
             loss += math.log(norm)
         for k in range(width):
-            score, y = np.float64(work[z + k]), np.float64(work[error + k])
+            score: Any = np.float64(work[z + k])
+            y: Any = np.float64(work[error + k])
             if output == SOFTMAX:
                 mean = score * (1 / norm)
             elif output == LOGISTIC:

@@ -25,6 +25,7 @@ from steepest.models.neural.scaling import Scaling
 # Rows times weights. Up to this, float64 takes no longer than the Python around it
 _MOST_WORK_IN_FLOAT64 = 500_000
 _MOST_WEIGHTS = 200_000_000
+_MOST_HOURS = 2
 _LEAST_ADAPTIVE_RATE = 1e-6
 
 _BELOW_ONE = rule.number(lambda value: 0 <= value < 1, "a number from 0 to below 1")
@@ -165,12 +166,13 @@ class MultilayerPerceptron(Estimator):
         if first:
             network = self._start(rows, random, settled=not once)
         else:
-            random = np.random.default_rng([len(self.loss_curve_), random.integers(2**32)])
+            random = np.random.default_rng([len(self.loss_curve_), int(random.integers(2**32))])
             network = self._resume(rows, rescale=once)
         size = rows.n_rows
         if self.solver != "lbfgs":
             size = min(200 if self.batch_size == "auto" else int(self.batch_size), size)
         passes = self._passes(network, rows, size)
+        self._refuse_hours(passes.seconds_a_row * rows.n_rows, 1 if once else self.max_iter)
         self.best_validation_score_: float | None = None
         self.validation_scores_: list[float] | None = None
         before = len(self.loss_curve_)
@@ -187,6 +189,14 @@ class MultilayerPerceptron(Estimator):
         self.converged_ = stop is Stop.CONVERGED
         if not once and self.tol != 0:  # A tolerance of zero asks for all max_iter steps
             warn_unless_converged(stop, self.n_iter_, self)
+
+    def _refuse_hours(self, seconds_an_epoch: float, epochs: int) -> None:
+        hours = seconds_an_epoch * min(epochs, self.n_iter_no_change + 2) / 3600
+        if hours > _MOST_HOURS:
+            raise InputError(
+                f"This fit would take at least {hours:.0f} hours on two cores. Use smaller "
+                "hidden_layer_sizes or fewer rows, or train a piece at a time with partial_fit."
+            )
 
     def _start(self, rows: MemoryRows, random: np.random.Generator, *, settled: bool) -> Network:
         """Choose the units and draw weights. `settled` says that these are all the rows."""
@@ -295,7 +305,7 @@ class MultilayerPerceptron(Estimator):
     def _widths(self, features: int) -> tuple[int, ...]:
         widths = (features, *map(len, self.intercepts_))
         shapes = [coef.shape for coef in self.coefs_]
-        if shapes != list(itertools.pairwise(widths)) or widths[-1] != self.n_outputs_:
+        if shapes != list(itertools.pairwise(widths)) or widths[1:][-1:] != (self.n_outputs_,):
             raise InputError(
                 f"coefs_ of shapes {shapes} and intercepts_ of lengths {widths[1:]} do not lead "
                 f"from {features} features to {self.n_outputs_} outputs."
@@ -359,7 +369,7 @@ class MultilayerPerceptron(Estimator):
         arrays = [*self.coefs_, *self.intercepts_]
         if self.out_activation_ not in OUTPUTS or not all(
             isinstance(array, np.ndarray) and array.dtype.kind == "f" and array.size
-            for array in arrays or [None]
+            for array in arrays
         ):
             raise InputError(f"{type(self).__name__}'s layers have the wrong type")
         self._scaling.require_widths(self._matrix_width(), self.n_outputs_)

@@ -74,7 +74,7 @@ def _of_network(
         model._check_parameters()
         rows = model._labelled_rows(X, y, sample_weight, first=True)
         network = model._start(rows, rule.generator(model.random_state), settled=False)
-        vars(model).update(model._scaling.from_standard(network.layers))
+        model.__dict__.update(model._scaling.from_standard(network.layers))
     passes = model._exact_passes(X, y, sample_weight)
     layout = passes.network.layout
     places = layout.layers(np.arange(layout.size))

@@ -28,14 +28,12 @@ OUTPUTS = {
     "exp": kernels.EXP,
 }
 
-# A curved unit must start with sums wide enough to feel its curve: their standard deviation in the
-# first layer, and the factor on the last layer
-_CURVED_STARTS = {kernels.TANH: (0.45, 1.5), kernels.LOGISTIC: (0.8, 2.5)}
 _CHUNK_ROWS = 204
 _LINE = 16  # Numbers of a row that are padded together: a cache line of float32
 # Rows times weights. Handing less than this to another thread costs more than it saves
 _LEAST_WORK_FOR_A_PIECE = 4_000_000
 _TILE_WORK, _TILE_CELLS = 1 << 28, 1 << 19  # Of a pair of tiles
+_OPERATIONS_A_SECOND, _UPDATES_A_SECOND = 3e11, 2e9
 _NOTHING, _NO_TABLE = np.empty(0), np.empty((0, 0))
 
 
@@ -112,17 +110,16 @@ class Network:
         return self.layout.layers(self.weights)
 
     def randomise(self, random: np.random.Generator) -> None:
-        """Glorot and Bengio's uniform start, with the first layer smaller and the last larger.
+        """Glorot and Bengio's uniform start, with weight moved from the first layer to the last.
 
-        The first layer's features are then learnt sooner, and owe less to chance.
+        The first layer's features are then learnt sooner. That was no gain with tanh.
         """
         hidden, layers = self.functions[1], self.layers
         gain = 2 if hidden == kernels.LOGISTIC else 6
         bounds = [math.sqrt(gain / (sum(layer.shape) - 1)) for layer in layers]
-        if len(layers) > 1 and hidden in _CURVED_STARTS:
-            spread, last = _CURVED_STARTS[hidden]
-            bounds[0], bounds[-1] = spread * math.sqrt(3 / len(layers[0])), last * bounds[-1]
-        elif len(layers) > 1:
+        if len(layers) > 1 and hidden == kernels.LOGISTIC:  # Sums must spread to feel its curve
+            bounds[0], bounds[-1] = 0.8 * math.sqrt(3 / len(layers[0])), 2.5 * bounds[-1]
+        elif len(layers) > 1 and hidden != kernels.TANH:
             bounds[0], bounds[-1] = 0.3 * bounds[0], 3 * bounds[-1]
         for layer, bound in zip(layers, bounds, strict=True):
             layer[:] = random.uniform(-bound, bound, layer.shape)
@@ -164,6 +161,10 @@ class Backpropagation:
         cost = layout.size  # Of one row. A sparse one skips most of the first layer
         if inputs.columns is not None:
             cost -= layout.spans[0, 1] * (1 - inputs.bounds[-1] / len(targets) / layout.widths[0])
+        # Six operations a weight for each row, and a pass through memory for each step
+        self.seconds_a_row = (
+            6 * cost / _OPERATIONS_A_SECOND + layout.size / batch / _UPDATES_A_SECOND
+        )
         worth = min(int(batch * cost) // _LEAST_WORK_FOR_A_PIECE, batch // 32)
         if inputs.columns is not None and batch * cost < 16 * layout.size:
             worth = 1  # Adding up the pieces' gradients would take longer than finding them
