@@ -1,0 +1,137 @@
+"""The slices of a table where the model fails.
+
+A slice meets one condition or two. The worst is taken, its rows are set aside, and the search is
+repeated, so that one weakness is not reported under several names. A slice must pass a test that
+allows for every slice that could have been picked (Bonferroni), so chance seldom gives any.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri, xlogy
+from scipy.stats import rankdata
+
+from steepest.advice.errors.conditions import Binned
+from steepest.advice.errors.held_out import HeldOut
+
+_FALSE_ALARMS = 0.01  # The chance of finding a slice where errors are unrelated to the columns
+_MOST_SLICES = 4
+_FEWEST_ROWS = 10
+_LARGEST_SHARE = 0.6
+_LEAST_RATIO = 1.3  # Of the error inside to the error outside
+_BEAM = 3
+
+
+@dataclass(frozen=True)
+class _Slice:
+    z: float
+    conditions: tuple[tuple[Binned, int], ...]
+
+    def holds(self) -> np.ndarray:
+        return np.logical_and.reduce([binned.holds(k) for binned, k in self.conditions])
+
+
+class _Search:
+    """Compares slices of some rows with the rest of them: by mistakes, or by the errors' ranks."""
+
+    def __init__(self, held: HeldOut, columns: Sequence[Binned], rows: np.ndarray) -> None:
+        self.columns, self.rows = columns, rows
+        self.by_rank = held.task != "classification"
+        self.values = np.zeros(len(held))
+        self.values[rows] = rankdata(held.errors[rows]) if self.by_rank else held.errors[rows]
+        singles = sum(len(binned.first) for binned in columns)
+        self.bar = [-ndtri(_FALSE_ALARMS / 2 / count) for count in (singles, singles**2 / 2)]
+
+    def worst(self) -> _Slice | None:
+        singles = self._best_by_column(self.rows)[:_BEAM]
+        found = [single for single in singles[:1] if single.z > self.bar[0]]
+        for single in singles:
+            pair = self._narrowed(single)
+            if pair is not None:  # The first condition was chosen without the second: try again
+                pair = self._narrowed(_Slice(0, pair.conditions[1:])) or pair
+                if pair.z > self.bar[1] and self._needs_both(pair):
+                    found.append(pair)
+        return max(found, key=lambda candidate: candidate.z, default=None)
+
+    def _narrowed(self, parent: _Slice) -> _Slice | None:
+        taken = parent.conditions[0][0]
+        for other in self._best_by_column(self.rows[parent.holds()[self.rows]]):
+            if other.conditions[0][0] is not taken:
+                return _Slice(other.z, parent.conditions + other.conditions)
+        return None
+
+    def _needs_both(self, pair: _Slice) -> bool:
+        inside = self.values[self.rows[pair.holds()[self.rows]]]
+        parents = (self.rows[binned.holds(k)[self.rows]] for binned, k in pair.conditions)
+        count, total = np.array([len(inside)]), np.array([inside.sum()])
+        return all(self._z(count, total, self.values[rows])[0] > self.bar[0] for rows in parents)
+
+    def _best_by_column(self, within: np.ndarray) -> list[_Slice]:
+        values = self.values[within]
+        counts = np.concatenate([binned.sums(within) for binned in self.columns])
+        totals = np.concatenate([binned.sums(within, values) for binned in self.columns])
+        allowed = (counts >= _FEWEST_ROWS) & (counts <= _LARGEST_SHARE * len(self.rows))
+        z = np.where(allowed, self._z(counts, totals, self.values[self.rows]), 0)
+        parts = np.split(z, np.cumsum([len(binned.first) for binned in self.columns])[:-1])
+        best = [
+            _Slice(float(part.max()), ((binned, int(part.argmax())),))
+            for binned, part in zip(self.columns, parts, strict=True)
+        ]
+        return sorted((found for found in best if found.z > 0), key=lambda found: -found.z)
+
+    def _z(self, counts: np.ndarray, totals: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """How many standard errors worse each slice is than the others `among` these values."""
+        n, mean = len(among), among.mean()
+        excess = totals - counts * mean
+        if self.by_rank:
+            variance = among.var() * counts * (n - counts) / max(1, n - 1)
+            return excess / np.sqrt(np.where(variance > 0, variance, np.inf))
+        # The likelihood ratio keeps its level where mistakes are rare, as a z-test does not.
+        wrong = among.sum()
+        gain = _fit(totals, counts) + _fit(wrong - totals, n - counts) - _fit(wrong, n)
+        return np.sign(excess) * np.sqrt(2 * gain.clip(0))
+
+
+def _fit(wrong: Any, count: Any) -> Any:
+    return xlogy(wrong, wrong) + xlogy(count - wrong, count - wrong) - xlogy(count, count)
+
+
+def failing_slices(held: HeldOut, columns: Sequence[Binned]) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = []
+    remaining = np.arange(len(held))
+    for _ in range(_MOST_SLICES if columns else 0):
+        if len(remaining) < max(2 * _FEWEST_ROWS, len(held) / 2):
+            break
+        worst = _Search(held, columns, remaining).worst()
+        if worst is None:
+            break
+        inside = worst.holds()
+        remaining = remaining[~inside[remaining]]
+        described = _describe(held, worst, inside)
+        if described["error"] > _LEAST_RATIO * described["error_elsewhere"]:
+            found.append(described)
+    return found
+
+
+def _describe(held: HeldOut, found: _Slice, inside: np.ndarray) -> dict[str, Any]:
+    error, count = held.mean(held.errors, inside), int(inside.sum())
+    share = held.mean(inside)
+    expected, lean = held.expected_errors, None
+    if held.task != "classification":
+        misses = held.predicted - held.y
+        lean = held.mean(misses, inside)
+        if abs(lean) < max(error / 5, 3 * misses[inside].std() / math.sqrt(count)):
+            lean = None
+    return {
+        "conditions": [binned.describe(k) for binned, k in found.conditions],
+        "rows": count,
+        "share_of_rows": share,
+        "share_of_error": share * error / held.mean(held.errors),
+        "error": error,
+        "error_elsewhere": held.mean(held.errors, ~inside),
+        "error_expected": None if expected is None else held.mean(expected, inside),
+        "lean": lean,
+    }
