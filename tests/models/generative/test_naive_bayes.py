@@ -65,6 +65,14 @@ def test_a_column_constant_in_training_cancels(kind, constant):
     assert_allclose(found, [[9.216e-05, 0.9999]] * 3, rtol=1e-4)
 
 
+def test_pixels_that_are_blank_in_one_class_do_not_rule_it_out():
+    X, y = load_digits(return_X_y=True)
+    ours, theirs = (
+        m.fit(X[:900], y[:900]).score(X[900:], y[900:]) for m in (GaussianNB(), peer.GaussianNB())
+    )
+    assert ours > theirs
+
+
 def test_an_unseen_category_says_nothing():
     model = NaiveBayes().fit(np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), [0, 0, 1, 1])
     assert_allclose(model.predict_proba([[1, 2]]), [[0.25, 0.75]])

@@ -16,6 +16,7 @@ from steepest.core.statistics.groups import GroupMoments
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.models.generative import _kernels as kernels
+from steepest.models.generative.gaussian_bayes import class_variances
 
 # Whole numbers may be codes if they take at most this many values, with this many rows for each
 MOST_CODES = 10
@@ -183,11 +184,8 @@ class ColumnTotals(Stored):
             return Categorical({name: place for place, name in enumerate(self.levels)}, table)
         assert self.moments is not None
         overall, weight = self.moments.overall(), self.moments.weight
-        spread = overall.scatter[0] / (overall.weight or 1.0)
-        variance = self.moments.variance[:, 0]
-        # A class that shows no spread is given one more row, with the whole column's variance
-        flat = variance <= _SMOOTHING_OF_VARIANCE**2 * spread
-        variance = np.where(flat, spread / (weight + 1), variance + _SMOOTHING_OF_VARIANCE * spread)
+        spread = overall.scatter / (overall.weight or 1.0)
+        variance = class_variances(self.moments, spread, _SMOOTHING_OF_VARIANCE)[:, 0]
         mean = np.where(weight > 0, self.moments.mean[:, 0], overall.mean[0])
         return Gaussian(mean, np.sqrt(variance))
 

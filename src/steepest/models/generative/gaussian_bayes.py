@@ -13,6 +13,18 @@ from steepest.core.statistics.groups import GroupMoments, group_moments
 from steepest.models.generative.base import NUMBERS, NaiveClassifier, log_priors
 
 
+def class_variances(moments: GroupMoments, spread: Array, smoothing: float) -> Array:
+    """Each class's variances, plus `smoothing` of each column's own. A constant column's are 0.
+
+    A class that shows no spread in a column is given one more row, with the column's variance.
+    Otherwise one unusual value would rule the class out, whatever the other columns say.
+    """
+    variance = moments.variance
+    flat = variance <= EPSILON**2 * (spread + 4 * moments.mean**2)
+    variance = np.where(flat, spread / (moments.weight[:, None] + 1), variance)
+    return np.where(spread > 0, variance + smoothing * spread, 0.0)
+
+
 class GaussianNB(NaiveClassifier):
     """Within a class, each column is an independent Gaussian.
 
@@ -30,7 +42,7 @@ class GaussianNB(NaiveClassifier):
     theta_, var_
         The mean and variance of each column in each class.
     epsilon_
-        What was added to each column's variances. It is 0 for a constant column, which is ignored.
+        What was added to each column's variances. A constant column is ignored.
     """
 
     _rules: ClassVar = {"priors": rule.NONE | NUMBERS, "var_smoothing": rule.NOT_NEGATIVE}
@@ -45,8 +57,9 @@ class GaussianNB(NaiveClassifier):
         self._moments = moments = moments if first else self._moments.merge(moments)
         self.class_count_, self.theta_ = moments.weight, moments.mean
         self.class_prior_ = self._priors(self.priors, moments.weight)
-        self.epsilon_ = max(self.var_smoothing, EPSILON**2) * moments.overall().variance
-        self.var_ = np.where(self.epsilon_ > 0, moments.variance + self.epsilon_, 0.0)
+        spread = moments.overall().variance
+        self.epsilon_ = self.var_smoothing * spread
+        self.var_ = class_variances(moments, spread, self.var_smoothing)
         self._densities = self._describe_densities()
 
     def _describe_densities(self) -> tuple[Array, Array]:
