@@ -40,10 +40,11 @@ class Factor:
         return int(np.count_nonzero(self._scale)) - self.null_space.shape[1]
 
     def solve(self, vector: Array) -> Array:
+        """For one vector, or for each row of a matrix."""
         scaled = vector * self._scale
         if self._whitener is None:
-            return lapack.dpotrs(self._triangle, scaled, lower=True)[0] * self._scale
-        return self._whitener @ (scaled @ self._whitener) * self._scale
+            return lapack.dpotrs(self._triangle, scaled.T, lower=True)[0].T * self._scale
+        return scaled @ self._whitener @ self._whitener.T * self._scale
 
     def inverse_root(self) -> Array:
         """R such that `R @ R.T` is the inverse."""

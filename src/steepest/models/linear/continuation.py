@@ -1,7 +1,7 @@
 """A run of fits that differ only in their penalty or their number of rows.
 
-Each starts where the last ended, with the last Hessian. The costs are convex, so this changes how
-soon the optimum is reached and not where it is.
+Each starts where the last ended, and is steered by the same sample. The costs are convex, so
+this changes how soon the optimum is reached and not where it is.
 """
 
 import dataclasses
@@ -13,14 +13,14 @@ from sklearn.base import clone
 
 from steepest.core.arrays import Array
 from steepest.core.solvers.line_search import Trial
-from steepest.core.solvers.linear_systems import Factor
 from steepest.core.solvers.newton import Inverse, newton
 from steepest.core.solvers.result import Result
 from steepest.models.linear import second_order
 from steepest.models.linear.cost import LinearCost
 
 _FEWEST_CELLS = 200_000  # Below this a fit's own set-up is most of its time
-_TOL_FOR_SCORING = 1e-4
+_TOL_FOR_SCORING = 5e-4  # Leaves the cost within about 1e-7 of its least
+_FAR = 1e-3  # A decrement this large, beside the cost, needs more than one Newton step
 
 
 def continued(
@@ -42,6 +42,7 @@ def continued(
     for number in np.argsort(np.negative(strengths), kind="stable").tolist():
         models[number]._continuation = shared
         yield number, models[number]
+        del models[number]._continuation  # A cycle, which would keep the rows alive
 
 
 class Continuation:
@@ -50,8 +51,8 @@ class Continuation:
     def __init__(self) -> None:
         self.parameters: Array | None = None
         self._cost: LinearCost | None = None
+        self._pilot: LinearCost | None = None
         self._last: Trial | None = None  # The last point evaluated, which is all but the optimum
-        self._hessian: Array | None = None  # Without the penalty
 
     def suits(self, cost: LinearCost) -> bool:
         smooth = cost.is_penalised and not cost.lasso
@@ -60,14 +61,16 @@ class Continuation:
     def minimise(self, cost: LinearCost, tol: float, max_iter: int) -> tuple[LinearCost, Result]:
         before, last, tol = self._cost, self._last, max(tol, _TOL_FOR_SCORING)
         if before is None or before.shape != cost.shape or last is None:
-            result = second_order.minimise(cost, None, tol, max_iter, None)
-            self._cost, self._last = cost, cost.start_at(result.point)
-            self._hessian = None
-            return cost, result
-        cost = self._cost = dataclasses.replace(cost, centre=before.centre)
-        same = (before.rows.n_rows, vars(before.family)) == (cost.rows.n_rows, vars(cost.family))
-        self._last = cost.repenalised(last, before) if same else cost.start_at(last.point)
-        penalty = np.diag(np.tile(cost.penalty, cost.family.outputs))
+            last = cost.start_at(cost.point_of(0.0, cost.average.eta))
+            self._pilot = second_order.pilot_of(cost)
+        else:
+            cost = dataclasses.replace(cost, centre=before.centre)
+            if (before.rows.n_rows, vars(before.family)) == (cost.rows.n_rows, vars(cost.family)):
+                last = cost.repenalised(last, before)
+            else:
+                last, self._pilot = cost.start_at(last.point), second_order.pilot_of(cost)
+        self._cost, self._last = cost, last
+        floor, guess = cost.floor(last.cost), None
 
         def evaluate(point: Array) -> tuple[float, Array]:
             trial = Trial(point, *cost.evaluate(point))
@@ -75,11 +78,25 @@ class Continuation:
                 self._last = trial
             return trial.cost, trial.gradient
 
-        def exact_step(point: Array, gradient: Array, _: float) -> tuple[Array, Inverse]:
-            self._hessian = cost.hessian(point) - penalty
-            inverse = Factor(self._hessian + penalty).solve
-            return -inverse(gradient), inverse
+        if self._pilot is not None:
+            pilot = dataclasses.replace(self._pilot, ridge=cost.ridge)
+            guess = second_order.trusted_inverse(pilot, last.point)
+            if guess is not None and last.gradient @ guess(last.gradient) > _FAR * last.cost:
+                evaluate(_foresee(pilot, last, guess, floor))
+                guess = second_order.trusted_inverse(pilot, self._last.point)
+        steps = second_order.NewtonSteps(cost)
+        stop: dict[str, Any] = {"tol": tol, "max_iter": max_iter, "floor": floor}
+        return cost, newton(evaluate, steps, self._last, guess=guess, **stop)
 
-        guess = None if self._hessian is None else Factor(self._hessian + penalty).solve
-        stop: dict[str, Any] = {"tol": tol, "max_iter": max_iter, "floor": cost.floor(last.cost)}
-        return cost, newton(evaluate, exact_step, self._last, guess=guess, **stop)
+
+def _foresee(pilot: LinearCost, start: Trial, guess: Inverse, floor: float) -> Array:
+    """The optimum of the sample's cost, tilted to have the true gradient at the start."""
+    value, gradient = pilot.evaluate(start.point)
+    tilt, lift = start.gradient - gradient, start.cost - value
+
+    def tilted(point: Array) -> tuple[float, Array]:
+        value, gradient = pilot.evaluate(point)
+        return value + lift + tilt @ (point - start.point), gradient + tilt
+
+    steps = second_order.NewtonSteps(pilot)
+    return newton(tilted, steps, start, tol=3e-3, max_iter=8, floor=floor, guess=guess).point

@@ -176,6 +176,19 @@ class LinearCost:
         product = curved_rows.reduce(summarise)[0] / self.average.weight
         return product + (self.penalty * vector.reshape(self.shape)).ravel()
 
+    def mean_class_hessian(self, curved_rows: Rows) -> Array:
+        """For softmax: the mean of the Hessian's diagonal blocks."""
+
+        def summarise(batch: Batch) -> Sums:
+            chances = batch.columns["curvature"]
+            curvature = namespace(chances).mean(chances * (1 - chances), axis=1)
+            return Sums((batch.X.centred(self.centre).gram(batch.weighted(curvature)),))
+
+        hessian = curved_rows.reduce(summarise, quadratic=True)[0] / self.average.weight
+        if not self.fit_intercept:
+            hessian[-1] = hessian[:, -1] = 0.0
+        return hessian + np.diag(self.penalty)
+
     def largest_change(self, step: Array) -> float:
         """The furthest that this step moves any row's eta."""
 

@@ -55,6 +55,7 @@ class NewtonSteps:
             cost.rows, cost.family.outputs, cost.is_penalised and not exact
         )
         self._precondition: Inverse | None = None
+        self._products = 0  # In the last step
         # Without a penalty, only a run of exact steps can show that there is no minimum
         self._reuse = self._allowance > 0 and cost.rows.n_stored >= _FEWEST_CELLS_TO_SAMPLE
         self.patience = min(1 + self._allowance / 6, 4.0)
@@ -64,19 +65,28 @@ class NewtonSteps:
     ) -> tuple[Array, Inverse | None]:
         cost = self._cost
         if self._allowance > _USUAL_PRODUCTS:
-            self._precondition = self._precondition or diagonal_preconditioner(cost, cost.moments)
-            curved = cost.curved_rows(point)
-            step, solved = conjugate_gradient(
-                lambda vector: cost.hessian_times(curved, vector),
-                -gradient,
-                self._precondition,
-                accuracy,
-                int(min(self._allowance, _MOST_PRODUCTS)),
-            )
+            step, solved = self._iterate(cost.curved_rows(point), gradient, accuracy)
             if solved or self._allowance == math.inf:
                 return step, None
         self._precondition = Factor(cost.hessian(point)).solve
         return -self._precondition(gradient), self._precondition if self._reuse else None
+
+    def _iterate(self, curved: Rows, gradient: Array, accuracy: float) -> tuple[Array, bool]:
+        cost, outputs = self._cost, self._cost.family.outputs
+        # One class's Hessian is cheap beside that of all, and captures how the features correlate
+        one_class = products_per_factorisation(cost.rows, 1, True) * 2 / (1 + outputs)
+        if outputs > 1 and self._products > max(one_class, 5):
+            factor = Factor(cost.mean_class_hessian(curved))
+            self._precondition = lambda vector: factor.solve(vector.reshape(cost.shape)).ravel()
+        self._precondition = self._precondition or diagonal_preconditioner(cost, cost.moments)
+        self._products = 0
+
+        def multiply(vector: Array) -> Array:
+            self._products += 1
+            return cost.hessian_times(curved, vector)
+
+        most = int(min(self._allowance, _MOST_PRODUCTS))
+        return conjugate_gradient(multiply, -gradient, self._precondition, accuracy, most)
 
 
 def diagonal_preconditioner(cost: LinearCost, moments: Moments) -> Inverse:
@@ -92,7 +102,7 @@ def minimise(
     cost: LinearCost, warm: Array | None, tol: float, max_iter: int, watch: Watch | None
 ) -> Result:
     """The default solver. `warm` is a point to start from if it is any good."""
-    pilot, guess = _pilot(cost), None
+    pilot, guess = pilot_of(cost), None
     point = cost.point_of(0.0, cost.average.eta)
     null = Trial(point, *pilot.evaluate(point)) if pilot else None
     if null is None or not math.isfinite(null.cost + null.gradient @ null.gradient):
@@ -102,7 +112,7 @@ def minimise(
         start = trial
     if pilot:
         point = _solve_pilot(pilot, null, floor) if start is null else start.point
-        guess = _trusted_inverse(pilot, point)
+        guess = trusted_inverse(pilot, point)
         if start is null:
             start = Trial(point, *cost.evaluate(point))
             if not start.cost < 2 * null.cost:  # Rows outside the sample are quite unlike it
@@ -121,7 +131,7 @@ def minimise(
     )
 
 
-def _pilot(cost: LinearCost) -> LinearCost | None:
+def pilot_of(cost: LinearCost) -> LinearCost | None:
     """The same cost on a sample, if a small share of the rows can pin down its Hessian."""
     rows = cost.rows
     per_feature = min(cost.family.outputs, 3) * (rows.n_features + 1)
@@ -135,7 +145,7 @@ def _pilot(cost: LinearCost) -> LinearCost | None:
     return dataclasses.replace(cost, rows=sample, average=average)
 
 
-def _trusted_inverse(pilot: LinearCost, point: Array) -> Inverse | None:
+def trusted_inverse(pilot: LinearCost, point: Array) -> Inverse | None:
     """The sample's inverse Hessian, unless it is blind to a column or could hide separation."""
     factor = Factor(pilot.hessian(point))
     if factor.rank < pilot.size - (not pilot.fit_intercept) * pilot.family.outputs:
