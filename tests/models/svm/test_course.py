@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.io import loadmat
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.model_selection import PredefinedSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from steepest import SVC, LinearSVC
@@ -65,6 +66,8 @@ def test_the_spam_classifier(course, shared, model):
 def test_spam_filtering_from_raw_text(shared):
     lines = shared("tables/SMSSpamCollection").read_text(encoding="utf-8").splitlines()
     labels, texts = np.array([line.split("\t", 1) for line in lines], object).T
-    held = np.arange(len(labels)) % 5 == 4
-    model = make_pipeline(TfidfVectorizer(), LinearSVC()).fit(texts[~held], labels[~held])
-    assert model.score(texts[held], labels[held]) >= 0.98
+    folds = PredefinedSplit(np.arange(len(labels)) % 5)
+    scores = cross_val_score(make_pipeline(TfidfVectorizer(), LinearSVC()), texts, labels, cv=folds)
+    assert scores.mean() >= 0.98
+    trigrams = make_pipeline(TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3)), LinearSVC())
+    assert cross_val_score(trigrams, texts, labels, cv=folds).min() >= 0.98

@@ -13,12 +13,12 @@ from steepest.core.arrays import Array
 from steepest.core.estimator import fitting
 from steepest.errors import InputError
 from steepest.models.svm.dual import Dual, Solution
+from steepest.models.svm.expansion import pairs_of
 from steepest.models.svm.machine import KernelMachine
 from steepest.models.svm.probability import coupled, led_by, platt_slope
 from steepest.models.svm.trainer import Problem, Trainer
 
 _FOLDS = 5
-_CELLS_AT_ONCE = 1 << 22
 
 
 def _has_probabilities(model: "SVC") -> bool:
@@ -155,29 +155,25 @@ class SVC(ClassifierMixin, KernelMachine):
 
     def decision_function(self, X: Any) -> Array:
         """With two classes, a value that is positive for the second and 1 or -1 on the margins."""
-        values = self._decisions(self._matrix(X))
+        self._require_fitted()
         if len(self.classes_) == 2:
-            return values[:, 0]
-        return values if self.decision_function_shape == "ovo" else self._scores(values, True)
+            return self._decide(X, np.ravel)
+        by_machine = self.decision_function_shape == "ovo"
+        return self._decide(X, np.asarray if by_machine else self._scores)
 
     def predict(self, X: Any) -> Array:
-        X = self._matrix(X)
+        self._require_fitted()
         exact = len(self.classes_) > 2 and (self.break_ties or self.probability)
-        height = max(1, _CELLS_AT_ONCE // len(self.intercept_))
-        parts = (
-            [X]
-            if X.shape[0] <= height
-            else [X[i : i + height] for i in range(0, X.shape[0], height)]
-        )
-        winners = [self._winners(self._decisions(part, signs_only=not exact)) for part in parts]
-        return self.classes_.take(winners[0] if len(parts) == 1 else np.concatenate(winners))
+        return self.classes_.take(self._decide(X, self._winners, signs_only=not exact))
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
-        values = self._decisions(self._matrix(X))
-        if not len(self.probA_):
-            raise InputError("This SVC was fitted with probability=False. Fit it again.")
-        return led_by(coupled(-self.probA_ * values, len(self.classes_)), self._winners(values))
+        def probabilities(values: Array) -> Array:
+            if not len(self.probA_):
+                raise InputError("This SVC was fitted with probability=False. Fit it again.")
+            return led_by(coupled(-self.probA_ * values, len(self.classes_)), self._winners(values))
+
+        return self._decide(X, probabilities)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Array:
@@ -188,20 +184,16 @@ class SVC(ClassifierMixin, KernelMachine):
             return (values[:, 0] > 0).view(np.int8)
         return self._scores(values, self.break_ties or self.probability).argmax(axis=1)
 
-    def _scores(self, values: Array, break_ties: bool) -> Array:
+    def _scores(self, values: Array, break_ties: bool = True) -> Array:
         """Each class's votes, plus less than a third of one that grows with its decision values."""
-        classes = len(self.classes_)
-        values = np.ascontiguousarray(values.T)
-        votes, confidence = np.zeros((2, classes, values.shape[1]))
-        for first in range(classes - 1):
-            against, values = values[: classes - first - 1], values[classes - first - 1 :]
-            wins = against > 0
-            votes[first] += wins.sum(axis=0)
-            votes[first + 1 :] += ~wins
-            if break_ties:
-                confidence[first] += against.sum(axis=0)
-                confidence[first + 1 :] -= against
-        return (votes + confidence / (3 * (np.abs(confidence) + 1)) if break_ties else votes).T
+        classes, size = len(self.classes_), len(values) * len(self.classes_)
+        (first, second), starts = pairs_of(classes), np.arange(0, size, classes)[:, None]
+        scores = np.bincount((np.where(values > 0, first, second) + starts).ravel(), None, size)
+        if break_ties:
+            confidence = np.bincount((first + starts).ravel(), values.ravel(), size)
+            confidence -= np.bincount((second + starts).ravel(), values.ravel(), size)
+            scores = scores + confidence / (3 * (np.abs(confidence) + 1))
+        return scores.reshape(-1, classes)
 
     def _calibrate(
         self, trainer: Trainer, problem: Callable[[int], Problem], solutions: list[Solution]

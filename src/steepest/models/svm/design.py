@@ -10,7 +10,7 @@ from steepest.core.statistics.sums import Sums
 
 
 class Design(NamedTuple):
-    """A point is the weights, then the intercept at `centre`. With no centre it has no intercept."""
+    """A point is the weights, then the intercept at `centre`. With no centre there is none."""
 
     matrix: Any
     centre: Array | None

@@ -1,14 +1,22 @@
 """Prediction: sums of kernel values between new rows and the support vectors."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from steepest.core.arrays import Array
 from steepest.core.engine.threads import run_tasks
-from steepest.models.svm.similarity import Formula, Given
+from steepest.models.svm.similarity import Columns, Formula, Given
 
 _CELLS_A_TILE = 1 << 18
+_FEW_COEFFICIENTS = 20_000
+
+
+@functools.lru_cache(8)
+def pairs_of(classes: int) -> tuple[Array, ...]:
+    """The first class of each machine, and the second."""
+    return np.triu_indices(classes, 1)
 
 
 class Expansion:
@@ -34,8 +42,15 @@ class Expansion:
         self._columns = [kernel.columns(points, index[span]) for span in spans]
         self._coef = [np.ascontiguousarray(coef[:, span].T, dtype) for span in spans]
         self._widest = max(len(part) for part in self._coef)
-        self._pairs = np.triu_indices(len(spans), 1) if len(coef) > 1 else None
+        self._merged: tuple[Columns, Array] | None = None
+        self._pairs = pairs_of(len(spans)) if len(coef) > 1 else None
         self._cost = len(index) * getattr(points, "cost", 1000)
+        if len(coef) > 1 and len(index) * len(spans) ** 2 < _FEW_COEFFICIENTS:
+            # One product for all classes spares calls, which are most of a small model's time
+            by_class = np.zeros((len(spans), len(index), len(coef)), dtype)
+            for part, span, values in zip(by_class, spans, self._coef, strict=True):
+                part[span] = values
+            self._merged = kernel.columns(points, index), self._by_machine(by_class)
         if dtype is np.float32 and isinstance(kernel, Formula):
             # A generous bound on the rounding of each machine's sum
             sizes = kernel.sizes(points) * 2.0**-24 * (8 + points.cost**0.5)
@@ -64,6 +79,9 @@ class Expansion:
         points, rows = self._kernel.points(X, self._dtype), np.arange(X.shape[0])
         if self._pairs is None:
             return self._columns[0].sums(points, rows, self._coef[0][:, 0])[:, None]
+        if self._merged:
+            columns, coef = self._merged
+            return columns.values(points, rows)[:, : len(coef)] @ coef
         by_class = np.empty((len(self._coef), len(rows), len(self._coef) - 1), self._dtype)
         for columns, coef, out in zip(self._columns, self._coef, by_class, strict=True):
             np.matmul(columns.values(points, rows)[:, : len(coef)], coef, out=out)

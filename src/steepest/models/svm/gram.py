@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, read_only
 from steepest.core.engine.threads import run_tasks
 from steepest.errors import InputError
 from steepest.models.svm import _kernels
@@ -14,7 +14,7 @@ from steepest.models.svm.similarity import Columns, Formula, Given
 
 # A cheaper kernel value is computed again sooner than it is stored and read
 _LEAST_COST_TO_CACHE = 100
-_CELLS_AT_ONCE = 1 << 21
+_FEWEST_CELLS_FOR_THREADS = 1 << 19
 
 
 class Space:
@@ -70,11 +70,15 @@ class Gram:
         """`K[rows][:, columns] @ coef`."""
         total = np.zeros(len(rows))
         columns, coef = columns[coef != 0], coef[coef != 0]
+        if isinstance(self._kernel, Given) and self._kernel.function is None:
+            # The user's matrix is a cache that holds every row
+            matrix = self._points if self._points.flags.c_contiguous else self._points.T
+            return _sum_of_rows(matrix, self._index[columns], coef)[self._index[rows]]
         if getattr(self._points, "cost", math.inf) >= _LEAST_COST_TO_CACHE and len(rows):
             slots = self._slots(columns, add=3 * len(rows) > len(self._index))
             held = slots >= 0
             if held.any():
-                total += self._cached_sums(slots[held], coef[held])[rows]
+                total += _sum_of_rows(self._cache, slots[held], coef[held])[rows]
             columns, coef = columns[~held], coef[~held]
         if len(columns):
             packed = self._kernel.columns(self._points, self._index[columns])
@@ -105,14 +109,13 @@ class Gram:
             self._everything.write(self._points, self._index[missing], self._cache, oldest)
         return self._slot_of[rows]
 
-    def _cached_sums(self, slots: Array, coef: Array) -> Array:
-        total = np.zeros(len(self._index))
-        parts = 1 if len(slots) * len(total) < _CELLS_AT_ONCE // 4 else 2
-        edges = np.arange(parts + 1) * len(total) // parts
-        run_tasks(
-            lambda k: _kernels.add_rows(
-                self._cache, slots, coef, edges[k], total[edges[k] : edges[k + 1]]
-            ),
-            parts,
-        )
-        return total
+
+def _sum_of_rows(matrix: Any, rows: Array, coef: Array) -> Array:
+    matrix, total = read_only(matrix), np.zeros(matrix.shape[1])
+    parts = 1 if len(rows) * len(total) < _FEWEST_CELLS_FOR_THREADS else 2
+    edges = np.arange(parts + 1) * len(total) // parts
+    run_tasks(
+        lambda k: _kernels.add_rows(matrix, rows, coef, edges[k], total[edges[k] : edges[k + 1]]),
+        parts,
+    )
+    return total

@@ -74,7 +74,7 @@ class _Path:
         self._shortfall = self.margin - self.sign * self.design.predict(self.point)
 
     def direction(self, aims: Array | None) -> tuple[Array, Array]:
-        """Newton's step for the point, and for `state` relative to itself, towards products `aims`."""
+        """Newton's step to products `aims`: for the point, and for `state` relative to itself."""
         share, rest = self.state[:2]
         pull = (
             self._shortfall if aims is None else self._shortfall + aims[0] / share - aims[1] / rest
@@ -189,7 +189,7 @@ def _sample(dual: Dual, size: int) -> Array:
 
 
 def _sides(dual: Dual, errors: Array) -> Array:
-    """A number for each row's class and for the side of the margin, or of the tube, that it is on."""
+    """A number for each row's class and for its side of the margin, or of the tube."""
     above = (errors > dual.epsilon) & (dual.high > 0)
     below = (errors < -dual.epsilon) & (dual.low < 0)
     return above + np.int8(2) * below + np.int8(4) * (dual.high > 0)

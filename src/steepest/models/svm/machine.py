@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -29,6 +30,7 @@ _SECONDS_A_PRODUCT = 3e-11
 _SECONDS_A_MACHINE = 1e-3
 _LONGEST_FIT_SECONDS = 1200
 _FEWEST_PRODUCTS_TO_SCREEN = 1e8
+_VALUES_AT_ONCE = 1 << 20
 
 
 class KernelMachine(Estimator):
@@ -90,16 +92,19 @@ class KernelMachine(Estimator):
         if self.kernel not in ("linear", "precomputed"):
             seconds += squares * (depth + 40) * _SECONDS_A_PRODUCT
         if seconds > _LONGEST_FIT_SECONDS and self.max_iter == -1:
+            span = (
+                f"{seconds / 3600:,.1f} hours" if seconds > 5400 else f"{seconds / 60:.0f} minutes"
+            )
             many = f", in {machines:,.0f} machines (is y a class?)," if machines > 1e5 else ""
             raise InputError(
                 f"Fitting {type(self).__name__} to {rows.n_rows:,} rows and {rows.n_features:,} "
-                f"columns{many} could take about {seconds / 3600:,.1f} hours: the time grows with "
+                f"columns{many} could take about {span}: the time grows with "
                 f"the square of the rows. Use {self._alternative}, or a sample of the rows. "
                 "To fit it all the same, set max_iter."
             )
 
-    def _trainer(self, rows: MemoryRows, sample_weight: Any, unit: float = 1.0) -> Trainer:
-        """Settle the kernel for these rows. `tol` is measured in `unit`."""
+    def _trainer(self, rows: MemoryRows, sample_weight: Any) -> Trainer:
+        """Settle the kernel for these rows."""
         X, kept, height = (
             rows.matrix(),
             rows._positions(np.arange(rows.n_rows)),
@@ -125,9 +130,7 @@ class KernelMachine(Estimator):
             formula = Formula.fitted_to(X, column_moments(given), self.kernel, self.gamma)
             self._gamma, self._centre, self._sparse = formula.gamma, formula.centre, formula.sparse
         max_iter = None if self.max_iter == -1 else int(self.max_iter)
-        limits = Limits(
-            self.tol * unit, max_iter, unwatched, self.cache_size * 2**20, self.shrinking
-        )
+        limits = Limits(self.tol, max_iter, unwatched, self.cache_size * 2**20, self.shrinking)
         space = None if self.kernel == "linear" else Space(self._kernel(), X)
         return Trainer(X, kept, space, limits, self._on_step)
 
@@ -166,25 +169,42 @@ class KernelMachine(Estimator):
         parts = self.support_vectors_, index, self.n_support_, self.dual_coef_
         return self._packed.setdefault(dtype, Expansion(self._kernel(), *parts, dtype))
 
-    def _decisions(self, X: Any, *, signs_only: bool = False) -> Array:
-        """A column for each machine. With `signs_only`, values far from zero may be rounded."""
-        if "_coef" in vars(self):
-            return self._map_rows(
-                self._rows(X), lambda batch: batch.X.matvec(self._coef).T + self.intercept_
-            )
+    def _decide(self, X: Any, use: Callable[[Array], Array], *, signs_only: bool = False) -> Array:
+        """`use` of the decision values, which have a column for each machine.
+
+        With `signs_only`, values that are far from zero may be rounded.
+        """
+        X = self._matrix(X)
         if not np.isfinite(X if isinstance(X, np.ndarray) else X.data).all():
             self._rows(X).require_finite()
         if self.kernel == "precomputed" and scipy.sparse.issparse(X):
             X = X.toarray()
-        products = (X.size + 16 * X.shape[0]) * len(self.support_)
-        if not (signs_only and self.kernel == "rbf" and products > _FEWEST_PRODUCTS_TO_SCREEN):
+        count, height = X.shape[0], max(1, _VALUES_AT_ONCE // len(self.intercept_))
+        products = (X.size + 16 * count) * len(self.support_)
+        screen = signs_only and self.kernel == "rbf" and products > _FEWEST_PRODUCTS_TO_SCREEN
+        results = []
+        for start in range(0, count, height):
+            part = X if count <= height else X[start : start + height]
+            with np.errstate(over="ignore", invalid="ignore"):
+                values = self._screened_values(part) if screen else self._values(part)
+                if not math.isfinite(values.sum()):
+                    raise InputError("X is too large: the kernel's values overflow.")
+            results.append(use(values))
+        return results[0] if count <= height else np.concatenate(results)
+
+    def _values(self, X: Any) -> Array:
+        if "_coef" not in vars(self):
             return self._expansion(np.float64)(X) + self.intercept_
+        X = X if scipy.sparse.issparse(X) or X.flags.forc else X.copy()
+        return self._rows(X).map(lambda batch: batch.X.matvec(self._coef).T + self.intercept_)
+
+    def _screened_values(self, X: Any) -> Array:
+        """In float32, but for the rows whose signs that leaves in doubt."""
         rough = self._expansion(np.float32)
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = rough(X) + self.intercept_
+        values = rough(X) + self.intercept_
         doubtful = np.flatnonzero(~(np.abs(values) > rough.error).all(axis=1))
         if len(doubtful):
-            values[doubtful] = self._expansion(np.float64)(X[doubtful]) + self.intercept_
+            values[doubtful] = self._values(X[doubtful])
         return values
 
     def _check_state(self) -> None:

@@ -5,6 +5,7 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from steepest.core.arrays import Array
+from steepest.models.svm.expansion import pairs_of
 
 _CELLS_AT_ONCE = 1 << 20
 _NUDGE = 1e-9
@@ -33,7 +34,7 @@ def coupled(log_odds: Array, classes: int) -> Array:
     """Probabilities that best fit those of each pair (Wu, Lin and Weng, 2004, second method)."""
     if classes == 2:
         return expit(np.hstack((-log_odds, log_odds)))
-    first, second = np.triu_indices(classes, 1)
+    first, second = pairs_of(classes)
     out, height = np.empty((len(log_odds), classes)), max(1, _CELLS_AT_ONCE // classes**2)
     for start in range(0, len(out), height):
         wins = expit(log_odds[start : start + height]).clip(1e-7, 1 - 1e-7)

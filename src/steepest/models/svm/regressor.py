@@ -69,7 +69,7 @@ class SVR(RegressorMixin, KernelMachine):
         y, weight = batch.y, batch.weight
         level = float(y.mean())
         dual = Dual.regressing(y - level, self.C, weight, self.epsilon)
-        trainer = self._trainer(rows, sample_weight, unit=min(float(dual.target.std()), 1.0) or 1.0)
+        trainer = self._trainer(rows, sample_weight)
         (solution,) = trainer.solve_all(lambda _: (np.arange(len(y)), dual), 1)
         solution.intercept += level
         support = np.flatnonzero(solution.beta)
@@ -80,4 +80,4 @@ class SVR(RegressorMixin, KernelMachine):
         return self
 
     def predict(self, X: Any) -> Array:
-        return self._decisions(self._matrix(X))[:, 0]
+        return self._decide(X, np.ravel)

@@ -155,10 +155,9 @@ class Panels:
             np.empty(len(rows), self._norms.dtype),
         )
         padded[: self.count], places = coef, np.arange(len(rows))
-        # A sparse task packs its own panels, so it needs many rows
-        count = min(
-            self._tasks(points, rows), len(rows) // (512 if self._panels is None else 32) + 1
-        )
+        # Each task reads or packs every panel, so it needs many rows
+        most = 2 * (len(rows) // (1024 if self._panels is None else 320))
+        count = min(self._tasks(points, rows), max(most, 1))
 
         def task(number: int) -> None:
             part = slice(number * len(rows) // count, (number + 1) * len(rows) // count)

@@ -36,14 +36,14 @@ class _Descent:
         self.gram = Gram(space, index, limits.cache_bytes, single=not self.exact)
         self.dual, self.limits, self.everyone = dual, limits, np.arange(count)
         self.beta, self.residual = np.zeros(count), dual.target.copy()
-        self.unit = min(1.0, float(np.abs(dual.target).max()))
+        self.unit = math.sqrt(dual.target @ dual.target / count)  # 1 for a classifier
         self.steps, self.stop = 0, Stop.CONVERGED
         self.most_steps = limits.max_iter or max(30_000_000, 3000 * count)
         self.next_leap, self.has_leapt = max(50 * count, 50_000), False
         self.whole = self.gram.block(self.everyone) if self.exact or count <= _WORKING_SET else None
 
     def run(self) -> Solution:
-        tol = self.limits.tol
+        tol = max(self.limits.tol * min(self.unit, 1), min(self.limits.tol, 1e-9) * self.unit)
         while True:
             up, down = self.dual.slopes(self.beta, self.residual)
             top, bottom = up.max(), down.min()
@@ -86,7 +86,7 @@ class _Descent:
         self._pairs(self.whole, self.dual, self.beta, self.residual, goal, most)
 
     def _descend(self, active: Array, goal: float) -> None:
-        """Bring the gap among the `active` variables down to `goal`, updating only their residuals."""
+        """Close the gap among the `active` variables to `goal`, updating only their residuals."""
         dual, beta, residual = self.dual.take(active), self.beta[active], self.residual[active]
         kept, rounds = active[:0], 0
         while self.stop is Stop.CONVERGED and self.steps < min(self.most_steps, self.next_leap):
