@@ -85,6 +85,13 @@ def test_no_header_is_matched_by_place(load):
         load("Oslo,1.5,yes\n" * 20, expect=[label, size, town])
 
 
+def test_no_header_and_no_target_but_an_unused_column(load):
+    _, size, target = load("key,size,target\nk1,1.5,3\nk2,2.5,4\n").columns
+    for text in ("k3,4.5\n", "k3,4.5,oops\nk4,5.5,7\n"):
+        table = load(text, expect=[size, target], optional=["target"], skip=["target"])
+        assert table.frame.row(0) == (4.5,)
+
+
 def test_the_first_file_settles_a_number_only_if_its_size_agrees(load):
     small, large = load("a,b\n1.25,1250.5\n2.5,990.5\n").columns
     assert load("a;x\n1.200;x\n", expect=[small]).frame.item() == 1.2

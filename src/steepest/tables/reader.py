@@ -54,7 +54,8 @@ def load_table(
 
     `only` and `skip` (for --drop) take names as the user typed them, and an unknown one is an
     error. A column left out by them is in `raw` alone and is never typed, so nothing in it can
-    stop the job.
+    stop the job. To predict, put the target in `expect`, `optional` and `skip`: a file without a
+    header may then have it or not.
 
     A job that writes no input back should pass `verbatim=False`. The plain numbers of a large CSV
     are then held once, as numbers, which halves the time and memory: `raw` has 1.5 for `1.50`.
@@ -78,7 +79,7 @@ def load_table(
         wanted = [(n, None) for n in dict.fromkeys(kept) if n not in left_out]
     else:
         places = _find_expected(name, found, expect, optional)
-        wanted = [(places[column.name], column) for column in expect if column.name in places]
+        wanted = [(places[c.name], c) for c in expect if c.name in places and c.name not in skip]
 
     clues = Clues(name, found, options)
     readers = [ColumnReader(raw[written], clues, known) for written, known in wanted]
@@ -132,7 +133,11 @@ def _by_position(
     if ordered and ordered[0].table_width <= len(present) + len(expect):
         at = {column.position: column.name for column in ordered}
         layouts.insert(0, [at.get(place) for place in range(ordered[0].table_width)])
-    layouts += [[name for name in layout if name not in optional] for layout in layouts]
+    layouts = [
+        [name for name in layout if name not in absent]
+        for layout in layouts
+        for absent in ((), optional)
+    ]
     for layout in layouts:
         if len(layout) == len(present):
             return {name: written for name, written in zip(layout, present, strict=True) if name}
