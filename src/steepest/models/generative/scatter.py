@@ -35,12 +35,13 @@ class ClassScatter(Stored):
         cls, rows: Rows, count: int, form: Form, before: "ClassScatter | None", *, shrinks: bool
     ) -> "ClassScatter":
         """The scatter of these rows and of any that came `before`."""
-        width, held = rows.n_features, 0.0
+        width, held, matrices = rows.n_features, 0.0, 1 if form == "pooled" else count
         if before is not None:
             held = np.inf if before.root is None else len(before.root)
         if not shrinks and width > max(rows.n_rows + held, _NARROWEST_TO_KEEP_ROOT):
+            _require_room(matrices * (rows.n_rows + held) * width)
             return cls._of_wide(rows, count, before)
-        _require_room(1 if form == "pooled" else count, width)
+        _require_room(matrices * width**2)
         moments = group_moments(rows, count, form)
         return cls(moments if before is None else before._in_form(form).merge(moments))
 
@@ -48,7 +49,7 @@ class ClassScatter(Stored):
     def with_fourth_powers(
         cls, rows: Rows, count: int, before: "ClassScatter | None"
     ) -> "ClassScatter":
-        _require_room(count, 2 * rows.n_features)
+        _require_room(count * (2 * rows.n_features) ** 2)
         origin = group_moments(rows, count).mean
         if before is not None:
             if before.origin is None:
@@ -156,8 +157,7 @@ class ClassScatter(Stored):
 _CHANGED = "The priors or the shrinkage have changed since the earlier rows. Call `fit` again."
 
 
-def _require_room(matrices: int, width: int) -> None:
-    cells = matrices * width**2
+def _require_room(cells: float) -> None:
     if cells > _MOST_CELLS:
         raise InputError(
             f"The covariances of so many columns would take {8 * cells / 1e9:.1f} GB, and several "
