@@ -13,12 +13,13 @@ from steepest.errors import InputError
 
 
 def attributes_of(stored: Stored) -> dict[str, Any]:
-    """Return the attributes to save: all but caches."""
+    """Return the attributes to save: all but caches and scikit-learn's callbacks."""
     cls = type(stored)
     state = {
         name: value
         for name, value in vars(stored).items()
         if not isinstance(inspect.getattr_static(cls, name, None), cached_property)
+        and not name.startswith("_skl_callbacks")
     }
     for name in state:
         if not _is_data(cls, name):

@@ -50,3 +50,13 @@ def test_added_rows_equal_one_fit():
     X, y = problem(100, 4)
     parts = BayesianRidge().fit(X[:2], y[:2]).partial_fit(X[2:], y[2:])
     assert_allclose(parts.sigma_, BayesianRidge().fit(X, y).sigma_, rtol=1e-6)
+
+
+def test_constant_and_repeated_columns_change_little():
+    X, y = problem(3000, 5)
+    padded = np.c_[X[:, :2], np.ones(3000), X[:, 2:], X[:, 0]]
+    assert_allclose(
+        BayesianRidge().fit(padded, y).predict(padded),
+        BayesianRidge().fit(X, y).predict(X),
+        atol=0.02,
+    )

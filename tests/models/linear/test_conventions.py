@@ -19,6 +19,8 @@ from steepest import (
     LinearRegression,
     LogisticRegression,
     Ridge,
+    load,
+    save,
 )
 
 
@@ -67,10 +69,12 @@ def test_one_vs_rest_matches_the_peer():
     np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=1e-7)
 
 
-def test_callbacks_see_each_step():
+def test_callbacks_see_each_step(tmp_path):
     X, y = load_wine(return_X_y=True)
     monitor = ScoringMonitor(scoring="neg_log_loss")
     model = LogisticRegression().set_callbacks(monitor).fit(X, y)
     scores = [row["neg_log_loss"] for row in monitor.get_logs().data if row["task_name"] == "step"]
     assert len(scores) == model.n_iter_[0] - 1
     assert scores[-1] > scores[0]
+    save(model, tmp_path)
+    assert np.array_equal(load(tmp_path).coef_, model.coef_)

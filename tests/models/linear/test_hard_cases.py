@@ -204,3 +204,11 @@ def test_float32_columns_that_add_up_are_redundant(r, copies):
     exact = X[:, :2].astype(float) @ [[1, 0, 1, 0], [0, 1, 1, 0]]
     shortest = np.linalg.lstsq(exact - exact.mean(axis=0), y - y.mean())[0]
     assert_allclose(LinearRegression().fit(*repeated(X, y, copies)).coef_, shortest, atol=1e-6)
+
+
+def test_a_repeated_far_column_among_many_in_a_sparse_matrix(r):
+    X = r.normal(size=(200, 130)) + 10.0 ** r.integers(0, 6, 130)
+    X[:, 7] = X[:, 0] = 1e5 + r.normal(size=200)
+    y = r.normal(size=200)
+    shortest = np.linalg.lstsq(X - X.mean(axis=0), y)[0]
+    assert_allclose(LinearRegression().fit(scipy.sparse.csr_array(X), y).coef_, shortest, atol=1e-6)

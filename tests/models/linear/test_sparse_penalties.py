@@ -105,3 +105,15 @@ def test_several_targets_and_added_rows():
         parts.partial_fit(X[rows], signal[rows], weight[rows])
     assert_allclose(parts.coef_, whole.coef_, atol=1e-6)
     assert_allclose(clone(whole).fit(X, signal[:, 2], weight).coef_, whole.coef_[2], atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(8, 40), (200, 40), (3000, 130)])
+@pytest.mark.parametrize("seed", range(4))
+def test_correlated_columns_in_wildly_mixed_units(shape, seed):
+    r = np.random.default_rng(seed)
+    Z = r.normal(size=shape) / 200 + r.normal(size=(shape[0], 1))
+    X, y = Z * 10.0 ** r.integers(-6, 7, shape[1]), Z[:, 0] + r.normal(size=shape[0])
+    model = Lasso(0.01).fit(X, y)
+    slope = (model.predict(X) - y) @ (X - X.mean(axis=0)) / len(y)
+    excess = np.where(model.coef_, slope + 0.01 * np.sign(model.coef_), (abs(slope) - 0.01).clip(0))
+    assert_allclose(excess / X.std(axis=0), 0, atol=1e-6)

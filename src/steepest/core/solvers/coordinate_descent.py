@@ -31,30 +31,37 @@ def minimise_quadratic(
         sweeps = 30 + np.count_nonzero(x) // 8
         if sweep_matrix(matrix, lasso, positive, least_gain, sweeps, slope, x):
             return rounds, True
-        _step_on_support(matrix, slope, x, lasso, positive)
+        for _ in range(20):
+            if _step_on_support(matrix, slope, x, lasso, positive):
+                break
     return max_iter, False
 
 
-def _step_on_support(matrix: Array, slope: Array, x: Array, lasso: Array, positive: bool) -> None:
+def _step_on_support(matrix: Array, slope: Array, x: Array, lasso: Array, positive: bool) -> bool:
+    """Newton's step for the present signs, as far as the cost falls. True if no sign changes."""
     support = np.flatnonzero(x)
     if not len(support):
-        return
+        return True
     values, penalty, rows = x[support], lasso[support], matrix[support]
-    block = rows[:, support]
+    block, signed = rows[:, support], slope[support] + penalty * np.sign(values)
     # A little damping turns a redundant direction into a long step, which ends at the next zero
-    damped = block + np.diag(1e-9 * block.diagonal())
-    step = -Factor(damped).solve(slope[support] + penalty * np.sign(values))
-    crosses = (values * (values + step) < 0) & ((penalty > 0) | positive)
-    if crosses.any():
-
-        def rise(d: Array) -> float:
-            return d @ (slope[support] + block @ d / 2) + penalty @ np.abs(values + d)
-
-        reach = np.where(crosses, -values / np.where(crosses, step, 1.0), np.inf)
-        to_first_zero = np.where(reach == reach.min(), -values, reach.min() * step)
-        step = min(to_first_zero, np.where(crosses, -values, step), key=rise)
+    step = -Factor(block + np.diag(2e-10 * block.diagonal())).solve(signed)
+    crossing = np.flatnonzero((values * (values + step) < 0) & ((penalty > 0) | positive))
+    # Along the step the cost is a parabola, with a kink wherever an entry passes through zero
+    fall, curvature, share, zeroed = -float(signed @ step), float(step @ block @ step), 1.0, []
+    for j in crossing[np.argsort(-values[crossing] / step[crossing])]:
+        kink = -values[j] / step[j]
+        if fall <= curvature * kink:
+            break
+        fall -= np.inf if positive else 2 * penalty[j] * abs(step[j])
+        if fall <= curvature * kink:
+            share, zeroed = kink, [j]
+            break
+    step *= share if zeroed or curvature <= fall else fall / curvature
+    step[zeroed] = -values[zeroed]
     x[support] += step
     slope += step @ rows
+    return not len(crossing)
 
 
 @dataclass

@@ -128,6 +128,9 @@ class BayesianRidge(LinearRegressor):
         if not self.fit_intercept:
             reduced = np.vstack((reduced, math.sqrt(root.weight) * root.mean))
         outer, singular, self._axes = np.linalg.svd(reduced[:, :-1], full_matrices=False)
+        # What is left of a constant or redundant column is rounding, and must not pass for signal
+        distance = np.sqrt(self._axes**2 @ root.mean[:-1] ** 2 * root.weight)
+        singular *= singular > 4 * EPSILON * math.sqrt(len(centre)) * (singular[0] + distance)
         along = reduced[:, -1] @ outer
         rest = float(((reduced[:, -1] - outer @ along) ** 2).sum())
         self._maximise_evidence(singular**2, along**2, rest, root.weight, rows.n_features)
@@ -154,9 +157,9 @@ class BayesianRidge(LinearRegressor):
             return prior + (count * np.log(alpha / (2 * math.pi)) - misfit) / 2
 
         alpha, lambda_ = self.alpha_init or 1 / variance, self.lambda_init or spread / variance
-        if self.alpha_init is None and self.lambda_init is None and strengths[0] > 0:
+        if self.alpha_init is None and self.lambda_init is None and strengths.any():
             # Columns in mixed units give the evidence a peak for each scale
-            seen = strengths[strengths > EPSILON**2 * strengths[0]][: max(int(count) - 1, 1)]
+            seen = strengths[strengths > 0][: max(int(count) - 1, 1)]
             ridges = np.geomspace(seen[-1] / (100 if len(seen) < count - 1 else 1), seen[0], 40)
             misfit = rest + (signals / (1 + strengths / ridges[:, None])).sum(axis=1)
             alphas = count / (misfit + 2 * alpha_2 + EPSILON * variance)

@@ -217,8 +217,8 @@ class NegativeBinomial(LogLink):
         return 1 / (self.mean(-eta) + self.parameter)
 
     def curvature(self, y: Array, eta: Array) -> Array:
-        mean = self.mean(eta)
-        return mean * (1 + self.parameter * y) / (1 + self.parameter * mean) ** 2
+        extra = self.parameter * self.mean(eta)
+        return self.information(eta) * (1 + self.parameter * y) / (1 + extra)
 
     def least_loss(self, y: Array) -> Array:
         return (y + 1 / self.parameter) * namespace(y).log1p(self.parameter * y) - _x_log_x(y)

@@ -84,8 +84,10 @@ class NormalEquations:
         left, right = triangle[:width, :width], triangle[:width, width:]
         size = np.sqrt((left * left).sum(axis=0))
         # Storing a column rounds it in proportion to its distance from zero, not to its spread
-        rounding = np.hypot(size, math.sqrt(self.weight) * mean[:width])
-        rounding *= EPSILON if alpha else self._rows.precision
+        distance = np.hypot(size, math.sqrt(self.weight) * mean[:width])
+        rounding = distance * (EPSILON if alpha else self._rows.precision)
+        if self._rows.is_sparse:  # Its products are centred only after summing a row
+            rounding = np.maximum(rounding, EPSILON * math.sqrt(4 * width) * distance)
         if self._positive:
             solution = _solve_not_negative(left, right, size, rounding)
         else:

@@ -45,7 +45,7 @@ def _best_dispersion(cost: LinearCost, point: Array, near: float) -> float:
 
     def moments(batch: Batch) -> Sums:
         y, mean = batch.y, batch.columns["mean"]
-        return Sums((batch.total((y - mean) ** 2 - y), batch.total(mean**2), batch.total(mean)))
+        return Sums((batch.total((y - mean) ** 2 - y), batch.total(y**2), batch.total(y)))
 
     def slope(log_dispersion: float) -> float:
         size = math.exp(-log_dispersion)
