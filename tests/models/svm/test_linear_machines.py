@@ -106,3 +106,16 @@ def test_the_squared_hinge_has_a_free_intercept(columns):
 def test_a_fit_that_is_cut_short_says_so(columns):
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         assert not LinearSVC(max_iter=2).fit(*documents(1200, columns, words=8)).converged_
+
+
+@pytest.mark.parametrize("rows", [1500, 12_000])
+def test_weights_that_span_eight_decades(rows):
+    r = np.random.default_rng(0)
+    X = np.c_[r.normal(size=(rows, 3)) * [1, 100, 1e4], np.eye(30)[r.geometric(0.3, rows) % 30]]
+    y, weight = (X[:, 0] + X[:, 3] + r.normal(size=rows) > 1) * 1, 10 ** r.uniform(-4, 4, rows)
+    model = SVC(kernel="linear").fit(X, y, weight)
+    primal = weight @ np.maximum(1 - (2 * y - 1) * model.decision_function(X), 0)
+    w = model.dual_coef_[0] @ model.support_vectors_
+    dual = np.abs(model.dual_coef_).sum() - w @ w / 2
+    assert (np.abs(model.dual_coef_[0]) <= weight[model.support_]).all()
+    assert primal + (model.coef_**2).sum() / 2 == pytest.approx(dual, rel=1e-6)

@@ -1,22 +1,35 @@
 """The inner loops of the dual solvers. See `dual.Dual` for the problem that they solve."""
 
+from typing import Any
+
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
 
 # The compiler vectorises the maximum of integers but not an argmax. So a number's last bits are
 # replaced by its position, which limits a working set's size.
-LARGEST_WORKING_SET = 2048
-_POSITION = LARGEST_WORKING_SET - 1
+_POSITION = 2047
 _MAGNITUDE = 2**63 - 1
 _LEAST_CURVATURE = 1e-100
 
 
+@intrinsic
+def _bits(_: Any, value: Any) -> Any:
+    """A float's bits as an integer. Those of positive floats are in the floats' order."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(types.int64))
+
+    return types.int64(types.float64), generate
+
+
 @kernel
 def _key(value: float, position: int) -> int:
-    bits = np.float64(value).view(np.int64)
-    return ((bits ^ ((bits >> 63) & _MAGNITUDE)) & ~_POSITION) | position  # type: ignore[return-value]
+    bits = _bits(value)
+    return ((bits ^ ((bits >> 63) & _MAGNITUDE)) & ~_POSITION) | position
 
 
 @kernel
@@ -71,11 +84,11 @@ def optimise_pairs(
             gap = gap if gap > 0 else 0.0
             curvature = own + diagonal[k] - 2.0 * gram[i, k]
             curvature = curvature if curvature > _LEAST_CURVATURE else _LEAST_CURVATURE
-            best = max(best, (np.float64(gap * gap / curvature).view(np.int64) & ~_POSITION) | k)
-            widest = max(widest, np.float64(gap).view(np.int64))
+            best = max(best, (_bits(gap * gap / curvature) & ~_POSITION) | k)
+            widest = max(widest, _bits(gap))
         j = np.uint64(best & _POSITION)
         gap = top - (residual[j] + down[j])
-        if steps == most_steps or not gap > 0 or np.int64(widest).view(np.float64) <= goal:
+        if steps == most_steps or not gap > 0 or widest <= _bits(goal):
             break
         # The cost has a corner at zero, so a step ends there as it does at a bound
         ceiling = 0.0 if beta[i] < 0 else high[i]

@@ -100,7 +100,7 @@ def sparse_tiles(
     other_data, other_features, other_bounds = others
     width, longest = PANEL_BYTES // data.itemsize, 0
     for j in columns:
-        longest = max(longest, np.int64(other_bounds[j + 1] - other_bounds[j]))
+        longest = max(longest, int(np.int64(other_bounds[j + 1] - other_bounds[j])))
     height = min(depth, longest * width) + 1  # Line 0 stays zero, for the absent features
     memory = np.zeros((height + 1) * width, data.dtype)
     panel = memory[-(np.int64(memory.ctypes.data) // data.itemsize) % (width // _VECTORS) :]

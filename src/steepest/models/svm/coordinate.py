@@ -125,8 +125,8 @@ class Coordinates:
 
 def _ceiling(size: Array) -> float:
     """The variance above which a column is heavy: a small share of the total, once all are cut."""
-    ceiling = math.inf
-    share = max(_LARGEST_SHARE, 4 / max(np.count_nonzero(size), 1))
+    ceiling, size = math.inf, size[size > 0]
+    share = max(_LARGEST_SHARE, 4 / max(len(size), 1))
     while (lower := share * np.minimum(size, ceiling).sum()) < 0.9 * ceiling and lower > 0:
         ceiling = lower
     return ceiling

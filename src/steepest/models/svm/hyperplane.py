@@ -12,7 +12,7 @@ from steepest.core.solvers.line_search import Trial
 from steepest.core.solvers.linear_systems import Factor
 from steepest.core.solvers.newton import newton
 from steepest.core.solvers.result import Stop
-from steepest.core.statistics.moments import column_moments
+from steepest.core.statistics.moments import Moments
 from steepest.models.svm.coordinate import Coordinates
 from steepest.models.svm.design import Design
 from steepest.models.svm.dual import Dual, Limits, Solution
@@ -33,9 +33,16 @@ class Hyperplanes:
     def __init__(
         self, rows: MemoryRows, fit_intercept: bool = True, random_state: Any = None
     ) -> None:
-        self._moments, self._X = column_moments(rows), rows.matrix()
+        self._X = rows.matrix()
+        # In one block: merging tiles' moments would outweigh the fit where columns are millions
+        block, ones = MemoryRows(self._X).gather().X, np.ones(rows.n_rows)
+        mean = block.rmatvec(ones) / rows.n_rows
+        scatter = block.centred(mean).squares(ones)
+        self._moments = Moments(rows.n_rows, mean, scatter).require_finite(rows)
         self._design = Design(self._X, self._moments.mean if fit_intercept else None)
-        if rows.n_features > _WIDEST_FOR_NEWTON_FIRST:
+        many_sparse = rows.is_sparse and rows.n_rows > MOST_ROWS_SOLVED_EXACTLY
+        self._descend_first = many_sparse or rows.n_features > _WIDEST_FOR_NEWTON_FIRST
+        if self._descend_first:
             self._seed = int(generator(random_state).integers(2**62))
 
     def solve(self, dual: Dual, limits: Limits, *, squared: bool = False) -> Solution:
@@ -49,7 +56,7 @@ class Hyperplanes:
         if few and self._design.centre is not None and not squared:
             passes = _least(limits.max_iter, _PASSES_FOR_PAIRS if width < count else None)
             solution = self._by_pairs(dual, limits._replace(max_iter=passes and passes * count))
-        elif width > _WIDEST_FOR_NEWTON_FIRST:
+        elif self._descend_first:
             cells = max(self._X.size, 1)
             worth = int((width**3 / 5 / cells + cells / count / 2) / 2) + 50
             passes = _least(limits.max_iter, worth if newton_fits else None)

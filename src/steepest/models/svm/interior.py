@@ -13,7 +13,7 @@ from steepest.core.solvers.result import Stop
 from steepest.models.svm.design import Design
 from steepest.models.svm.dual import Dual, Limits, Solution
 
-_MOST_STEPS = 200
+_MOST_STEPS = 500
 # Duality gaps, relative to the cost: the aim, and what counts if rounding stops us short of it
 _EXACT, _ENOUGH = 1e-10, 1e-6
 _FEWEST_ROWS_TO_SCREEN = 8000
@@ -92,7 +92,7 @@ class _Path:
     def advance(self, predictor: Array, gap: float) -> bool:
         """Take the corrected step, unless rounding has spoilt it."""
         trial = self.state * (1 + predictor / max(1, -predictor.min()))
-        aim = min(self.gap(trial) / gap, 1) ** 3 * gap / self.total
+        aim = min(self.gap(trial) / gap, 1) ** 3 * gap / (2 * self.bound.size) / self.bound
         second_order = self.state[:2] * self.state[2:] * predictor[:2] * predictor[2:]
         step, relative = self.direction(aim - second_order)
         if not np.isfinite(step).all():
@@ -211,7 +211,7 @@ def _solve_merged(
     target, low, high = np.hstack(([*dual.take(free)[:3]], np.reshape(merged, (-1, 3)).T))
     problem = Dual(target, low, high, dual.epsilon)
     solution = _follow_path(Design(matrix, design.centre), problem, limits)
-    beta, count = np.empty(len(free)), np.count_nonzero(free)
+    beta, count = np.empty(len(free)), int(free.sum())
     beta[free] = solution.beta[:count]
     for k, group in enumerate(groups, count):
         end, ends = (high[k], dual.high) if solution.beta[k] > 0 else (low[k], dual.low)

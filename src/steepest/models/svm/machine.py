@@ -223,7 +223,7 @@ class KernelMachine(Estimator):
             self._expect("_coef", (machines, width))
         vectors = self.support_vectors_
         if self.kernel == "precomputed":
-            fits = ((self.support_ >= 0) & (self.support_ < width)).all()
+            fits = bool(((self.support_ >= 0) & (self.support_ < width)).all())
         else:
             fits = vectors.shape == (count, width) and vectors.dtype == np.float64
         if not (fits and self.n_support_.min() >= 0 and self.n_support_.sum() == count):
