@@ -119,3 +119,17 @@ def test_weights_that_span_eight_decades(rows):
     dual = np.abs(model.dual_coef_).sum() - w @ w / 2
     assert (np.abs(model.dual_coef_[0]) <= weight[model.support_]).all()
     assert primal + (model.coef_**2).sum() / 2 == pytest.approx(dual, rel=1e-6)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("rows", [200, 1500, 12_000])
+@pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_array])
+def test_a_signal_in_the_small_difference_of_two_timestamps(form, rows, loss):
+    r = np.random.default_rng(0)
+    start, duration = 1.7e9 + r.uniform(0, 3e8, rows), r.uniform(0, 10, rows)
+    X, y = np.c_[start, start + duration], (duration + r.normal(size=rows) > 5) * 1
+    rotated = np.c_[(X[:, 1] - X[:, 0]), X.sum(axis=1) - 3.7e9] / np.sqrt(2)  # The same problem
+    power = 1 + (loss == "squared_hinge")
+    expected = cost(LinearSVC(loss=loss).fit(rotated, y), rotated, y, power)
+    model = LinearSVC(loss=loss).fit(form(X), y)
+    assert cost(model, X, y, power) == pytest.approx(expected, rel=1e-5)

@@ -3,10 +3,15 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from steepest.core.arrays import Array
 from steepest.core.engine.memory import MemoryRows
 from steepest.core.statistics.sums import Sums
+
+_ROWS_TO_JUDGE = 1000
+_LEAST_PIVOT = 1e-7
+_MOST_CELLS_TO_FILL = 1 << 25
 
 
 class Design(NamedTuple):
@@ -40,6 +45,26 @@ class Design(NamedTuple):
             lambda batch: Sums([self._centred(batch.X).gram(batch.weight)]), quadratic=True
         )
         return gram[:-1, :-1] if self.centre is None else gram
+
+    def untangled(self) -> tuple["Design", Array | None]:
+        """The same problem for Newton's method, and the rotation of its columns if it needs one.
+
+        A Gram matrix loses the small difference of two large columns, such as a start and an end
+        time. Principal axes keep it, and rotating to them leaves the penalty as it is.
+        """
+        rows, width = MemoryRows(self.matrix), self.matrix.shape[1]
+        sample = self._centred(rows.sample(max(_ROWS_TO_JUDGE, 2 * width)).gather().X)
+        if sample.squares(None).max() < 1 / _LEAST_PIVOT:
+            return self, None
+        gram = sample.gram(None)[:-1, :-1] + np.eye(width)
+        scale = gram.diagonal() ** -0.5
+        triangle, failed = lapack.dpotrf(gram * scale * scale[:, None])
+        tangled = failed or triangle.diagonal().min() ** 2 < _LEAST_PIVOT
+        if not tangled or rows.n_rows * width > max(rows.n_stored, _MOST_CELLS_TO_FILL):
+            return self, None
+        axes = np.linalg.svd(sample.dense(), full_matrices=rows.n_rows < width)[2]
+        rotated = rows.map(lambda batch: self._centred(batch.X).matvec(axes).T)
+        return Design(rotated, None if self.centre is None else np.zeros(width)), axes.T
 
     def take(self, index: Array) -> "Design":
         return Design(self.matrix[index], self.centre)

@@ -64,9 +64,16 @@ class Hyperplanes:
             solution = self._coordinates.solve(dual, trial, self._seed, squared=squared)
         if solution and (solution.stop in (Stop.CONVERGED, Stop.CALLBACK) or not newton_fits):
             return solution
-        solution = (_squared_hinge if squared else interior_point)(self._design, dual, limits)
+        design, rotation = self._untangled
+        solution = (_squared_hinge if squared else interior_point)(design, dual, limits)
+        if rotation is not None:
+            solution.coef = rotation @ solution.coef
         solution.intercept = self._design.intercept(point_of(self._design, solution))
         return solution
+
+    @functools.cached_property
+    def _untangled(self) -> tuple[Design, Array | None]:
+        return self._design.untangled()
 
     @functools.cached_property
     def _coordinates(self) -> Coordinates:
