@@ -160,15 +160,22 @@ def score(
     predicted: np.ndarray,
     weights: np.ndarray | None = None,
     widen: float = 1.0,
+    clusters: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    """Return `metric`, `value`, `low` and `high`, with None for what these rows cannot tell."""
+    """Return `metric`, `value`, `low` and `high`, with None for what these rows cannot tell.
+
+    Rows with the same number in `clusters` may err together, and so count as one witness.
+    """
     metric = METRICS[name]
     share = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
     value, influence = metric.measure(y, predicted, share)
     low = high = math.nan
+    errors = share * influence
+    if clusters is not None:
+        cluster = np.unique(clusters, return_inverse=True)[1]
+        errors, share = np.bincount(cluster, errors), np.bincount(cluster, share)
     effective_rows = 1 / float(share @ share)
     if math.isfinite(value) and effective_rows > 1.5:
-        errors = share * influence
         error = widen * math.sqrt(errors @ errors * effective_rows / (effective_rows - 1))
         if metric.range == "share":
             value = min(1.0, max(0.0, value))

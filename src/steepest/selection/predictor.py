@@ -1,26 +1,74 @@
-"""An encoder and the estimator fitted on its output: features in, predictions out."""
+"""Fitted estimators with all that surrounds them: features in, predictions out."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+import steepest.models.trees  # noqa: F401  A model file may hold its class
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.selection.problem import Problem, Task, take
 from steepest.tables.encoding.encoder import Encoder, Matrix
 from steepest.tables.encoding.features import Features
+from steepest.tables.encoding.forms import EncodedRows, Form
 
 _BATCH_ROWS = 65_536
 _HEADROOM = 5.0  # Times the highest rate in training
+_LEAST_RATE = 1e-3  # Times the average rate
+
+
+@dataclass(frozen=True, eq=False)
+class Scale(Stored):
+    """From what an estimator predicts to the target: `centre + spread * x`, or its exponential."""
+
+    centre: float = 0.0
+    spread: float = 1.0
+    is_log: bool = False
+    low: float = -math.inf
+    high: float = math.inf
+
+    def restore(self, values: np.ndarray) -> np.ndarray:
+        values = (self.centre + self.spread * values).clip(self.low, self.high)
+        return np.exp(values) if self.is_log else values
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Stored):
+    """One estimator, the matrix that it reads, and the meaning of what it gives."""
+
+    encoder: Encoder
+    form: Form
+    estimator: Stored
+    codes: np.ndarray  # The classes of its training rows; empty if it predicts numbers
+    scale: Scale
+    sharpness: float | None = None  # The power that calibrates its probabilities, if they need it
+
+    def estimate(self, X: Matrix) -> np.ndarray:
+        """What the estimator itself says."""
+        estimator: Any = self.estimator
+        if not len(self.codes):
+            return estimator.predict(X)
+        if hasattr(estimator, "predict_proba"):
+            return estimator.predict_proba(X)
+        from steepest.models.svm.probability import coupled
+
+        margins = estimator.decision_function(X).reshape(X.shape[0], -1)
+        return coupled(2 * margins, len(self.codes))
+
+    def _check_state(self) -> None:
+        self._expect("codes", (self.codes.size,), kind="i")
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor(Stored):
     task: Task
-    encoder: Encoder
-    estimator: Stored | None  # None where there was nothing to learn: the average is predicted
+    encoder: Encoder  # Of all the rows that it learned from
+    members: tuple[Member, ...]  # None where there was nothing to learn: the average is predicted
+    shares: np.ndarray  # Of each member in the prediction
     average: np.ndarray  # The training mean, rate, or share of each class
     never_negative: bool
     ceiling: float  # On a predicted rate, which would otherwise grow exponentially
@@ -28,49 +76,73 @@ class Predictor(Stored):
 
     @classmethod
     def of_average(cls, problem: Problem, rows: np.ndarray) -> "Predictor":
-        """Learn all but the estimator from these rows."""
+        """Learn all but the members from these rows."""
         rates, encoder = problem.rates(rows), Encoder.learn(problem.features, rows)
         ceiling = _HEADROOM * float(rates.max()) if problem.task == "count" else math.inf
-        never_negative = bool(rates.min() >= 0)
-        average = problem.average(rows)
-        return cls(problem.task, encoder, None, average, never_negative, ceiling, len(rows))
+        limits = bool(rates.min() >= 0), ceiling, len(rows)
+        return cls(problem.task, encoder, (), np.empty(0), problem.average(rows), *limits)
+
+    def blending(self, parts: Sequence[tuple[float, Member | None]]) -> "Predictor":
+        """The same with these members, each in its share. Those that are None are left out."""
+        kept = [(share, member) for share, member in parts if member is not None]
+        shares = np.array([share for share, _ in kept], float)
+        members = tuple(member for _, member in kept)
+        return replace(self, members=members, shares=shares / (shares.sum() or 1))
 
     def predict(
         self, features: Features, rows: np.ndarray, exposure: np.ndarray | None = None
     ) -> np.ndarray:
         """Return a number for each of these rows, or a probability for each row and class."""
         batches = np.array_split(rows, 1 + len(rows) // _BATCH_ROWS)
-        return np.concatenate(
-            [
-                self.predict_encoded(self.encoder.encode(features, batch), take(exposure, batch))
-                for batch in batches
-            ]
-        )
+        predicted = np.concatenate([self._predict_batch(features, batch) for batch in batches])
+        return predicted if exposure is None else predicted * take(exposure, rows)
 
-    def predict_encoded(self, X: Matrix, exposure: np.ndarray | None = None) -> np.ndarray:
-        estimator: Any = self.estimator
-        if self.task == "classification":
-            return self._probabilities(X)
-        values = np.full(X.shape[0], self.average[0]) if estimator is None else estimator.predict(X)
-        values = self.bounded(values)
-        return values if exposure is None else values * exposure
+    def guess(self, n_rows: int) -> np.ndarray:
+        """The average, for each of so many rows."""
+        if self.task != "classification":
+            return np.full(n_rows, self.average[0])
+        seen = np.flatnonzero(self.average)
+        return self._over_all_classes(np.tile(self.average[seen], (n_rows, 1)), seen)
 
-    def bounded(self, values: np.ndarray) -> np.ndarray:
-        return values.clip(0 if self.never_negative else None, self.ceiling)
+    def interpret(self, member: Member, estimate: np.ndarray) -> np.ndarray:
+        """A member's estimate as values or rates within bounds, or as calibrated probabilities."""
+        if self.task != "classification":
+            floor = _LEAST_RATE * self.average[0] if self.task == "count" else 0.0
+            return member.scale.restore(estimate).clip(
+                floor if self.never_negative else None, self.ceiling
+            )
+        if member.sharpness is not None:
+            # No model is surer than its rows allow
+            estimate = (estimate / estimate.max(axis=1, keepdims=True)) ** member.sharpness
+            estimate = estimate / estimate.sum(axis=1, keepdims=True)
+            doubt = 0.5 / self.rows
+            estimate = (1 - doubt) * estimate + doubt / estimate.shape[1]
+        return self._over_all_classes(estimate, member.codes)
 
-    def _probabilities(self, X: Matrix) -> np.ndarray:
-        estimator: Any = self.estimator
-        seen = self.average > 0
-        known = self.average[seen] if estimator is None else estimator.predict_proba(X)
-        if estimator is not None and seen.all():
+    def _predict_batch(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        if not self.members or not len(rows):
+            return self.guess(len(rows))
+        total: Any = 0.0
+        # Members that share an encoder share its matrix
+        for encoder in dict.fromkeys(member.encoder for member in self.members):
+            plain = cache(partial(encoder.encode, features, rows))
+            source = EncodedRows(encoder, features, rows, plain)
+            for share, member in zip(self.shares, self.members, strict=True):
+                if member.encoder is encoder:
+                    estimate = member.estimate(member.form.matrix(source))
+                    total = total + share * self.interpret(member, estimate)
+        return total
+
+    def _over_all_classes(self, known: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        if len(classes) == len(self.average):
             return known
         # A class that these training rows lack is as likely as half a row, not impossible.
-        probabilities = np.full((X.shape[0], len(seen)), 0.5 / self.rows)
-        probabilities[:, seen] = known
+        probabilities = np.full((len(known), len(self.average)), 0.5 / self.rows)
+        probabilities[:, classes] = known
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def _check_state(self) -> None:
         self._expect("average", (self.average.size if self.task == "classification" else 1,))
-        width = getattr(self.estimator, "n_features_in_", None)
-        if self.rows < 1 or (self.estimator is not None and width != self.encoder.width):
-            raise InputError("the estimator does not fit the encoded columns")
+        self._expect("shares", (len(self.members),))
+        if self.rows < 1 or not (self.shares >= 0).all():
+            raise InputError("the shares of the blend are invalid")

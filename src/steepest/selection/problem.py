@@ -1,6 +1,7 @@
 """What is to be learned, in the form that every candidate model takes."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -18,6 +19,11 @@ class Problem:
     n_classes: int = 0
     weights: np.ndarray | None = None
     exposure: np.ndarray | None = None
+
+    def without(self, column_names: Iterable[str]) -> "Problem":
+        names = set(column_names)
+        kept = {key: feature for key, feature in self.features.items() if key[0] not in names}
+        return replace(self, features=kept)
 
     def rates(self, rows: np.ndarray) -> np.ndarray:
         """Return the target of these rows, per unit of exposure if there is one."""

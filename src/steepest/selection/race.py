@@ -1,52 +1,193 @@
-"""Try the candidate models on shared folds, and pick one."""
+"""Try the candidate models on shared folds, drop the losers early, and pick or blend the rest."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import math
+import time
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
+from steepest.core.engine.threads import run_tasks, serial_blas
+from steepest.errors import InputError
+from steepest.selection.candidates.base import Settings, Shape
+from steepest.selection.candidates.split import Split
+from steepest.selection.choice import Judge
 from steepest.selection.folds import Fold
-from steepest.selection.linear import try_linear
+from steepest.selection.outcome import Outcome, conclude, runs_forward
 from steepest.selection.problem import Problem
-from steepest.selection.trials import Trial, choose, held_out_rows
+from steepest.selection.recipes import CANDIDATES, Recipe, check_settings
+from steepest.selection.runner import Runner, run_all
+from steepest.selection.trials import held_out_rows
 
-Candidate = Callable[[Problem, Sequence[Fold], Callable[[str], None]], list[Trial]]
+__all__ = ["MODELS", "Outcome", "race"]
 
-CANDIDATES: dict[str, Candidate] = {"linear": try_linear}  # The simplest first
 MODELS = ("auto", *CANDIDATES)
 
-
-@dataclass(frozen=True)
-class Outcome:
-    winner: Trial
-    n_folds: int
-    rows: np.ndarray  # The rows that were held out
-    predicted: np.ndarray  # For those rows, by models that were neither fitted nor chosen on them
-
-    @property
-    def widen(self) -> float:
-        """The factor on a score's standard error, for rows that also trained the other folds.
-
-        Their errors are correlated. In simulations of 40 to
-        1,000 rows, plain 95% intervals covered about 92%, and needed about this much more width.
-        """
-        return 1.2 if self.n_folds > 1 else 1.0
+_HEAT_ROWS = 800  # Held out; on fewer, a winner too often looks like a loser
+_MOST_HEAT_ROWS = 30_000  # To train on
+_USUAL_SECONDS = 7.0
+_WORTH_BLENDING = 0.1  # The share in the heat's blend that earns a place in the final
 
 
 def race(
-    problem: Problem, folds: Sequence[Fold], model: str, progress: Callable[[str], None]
+    problem: Problem,
+    folds: Sequence[Fold],
+    model: str,
+    progress: Callable[[str], None],
+    *,
+    settings: Mapping[str, Any] | None = None,
+    budget: float | None = None,
+    seed: int = 0,
+    metric: str | None = None,
 ) -> Outcome:
-    folds = _enough_folds(problem, folds)
-    names = CANDIDATES if model == "auto" else [model]
-    trials = [trial for name in names for trial in CANDIDATES[name](problem, folds, progress)]
-    winner, predicted = choose(problem, folds, trials)
-    return Outcome(winner, len(folds), held_out_rows(folds), predicted)
+    """`settings` fixes some of a named model's. `budget` is in seconds, the final fit included."""
+    start = time.monotonic()
+    end = math.inf if budget is None else start + budget
+    fixed = check_settings(model, settings, problem) if settings else {}
+    effort = 1.0 if budget is None else min(20.0, max(0.1, budget / _USUAL_SECONDS))
+    shape = Shape.of(problem, effort)
+    runners, skipped = _line_up(shape, model, fixed, seed)
+    folds = _enough_folds(problem, folds, effort)
+    heat_folds = _heat(problem, folds, effort, seed) if len(runners) > 1 or budget else folds
+
+    with warnings.catch_warnings(), serial_blas:
+        # A setting at which a fit stops short is judged, like any other, by its held-out loss
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        progress("Encoding the folds")
+        splits = _encode(problem, heat_folds, {})
+        _enter(runners, problem, heat_folds, splits, metric)
+        run_all(runners, progress, start + 0.4 * (end - start))
+        if not any(runner.losses for runner in runners):  # Some model there has to be
+            first = next((runner for runner in runners if not runner.failure), runners[0])
+            first.stops, first.best = [first.stops[first.best]], 0
+            _enter([first], problem, heat_folds, splits, metric)
+            run_all([first], progress)
+        finalists = _survivors(runners, shape, may_blend=model == "auto")
+        for runner in runners:
+            if runner not in finalists:
+                runner.retire()
+
+        if heat_folds is not folds:
+            _enter(finalists, problem, folds, _encode(problem, folds, splits), metric)
+            run_all(finalists, progress, start + 0.8 * (end - start))
+            finalists, folds = _finishers(finalists, folds, heat_folds)
+        for runner in finalists:
+            runner.retire()
+        return conclude(problem, folds, runners, finalists, skipped, model == "auto", seed, end)
 
 
-def _enough_folds(problem: Problem, folds: Sequence[Fold]) -> Sequence[Fold]:
+def _line_up(
+    shape: Shape, model: str, fixed: Settings, seed: int
+) -> tuple[list[Runner], dict[str, str]]:
+    """The entries, the simplest first, and why each other model takes no part."""
+    runners: list[Runner] = []
+    skipped = {}
+    for name in CANDIDATES if model == "auto" else [model]:
+        candidate = CANDIDATES[name]
+        why_not = candidate.why_not(shape)
+        if why_not and model != "auto":
+            raise InputError(f"--model {name} cannot be used here: {why_not}. Try --model auto.")
+        if model == "auto" and (why := why_not or candidate.why_skipped(shape)):
+            skipped[name] = why
+            continue
+        for entry in candidate.entries(shape, alone=model != "auto"):
+            if fixed.get("knots") or fixed.get("degree", 1) > 1:  # One rules out the other
+                entry = entry | {"knots": 0, "degree": 1}
+            recipe = Recipe(name, entry | fixed).complete(shape.task)
+            stops, start = candidate.stops(shape, recipe.settings)
+            if candidate.path in fixed or candidate.path not in recipe.settings:
+                stops, start = [recipe.settings.get(candidate.path)], 0
+            if all(recipe != runner.recipe for runner in runners):
+                runners.append(Runner(recipe, stops, start, seed))
+    return runners, skipped
+
+
+def _enough_folds(problem: Problem, folds: Sequence[Fold], effort: float) -> Sequence[Fold]:
     """Once enough rows are held out, one more fold costs much and tells little."""
-    enough = min(100_000, max(10_000, 10_000_000 // max(1, len(problem.features))))
-    if problem.n_classes > 20:  # Each class costs as much as a model of its own
-        enough = min(enough, max(1500, 200_000 // problem.n_classes))
-    held_out = np.cumsum([len(fold.test) for fold in folds])
-    return folds[: 1 + int(np.searchsorted(held_out, enough))]
+    enough = min(28_000, max(6000, 1_000_000 // max(1, len(problem.features))))
+    if problem.n_classes > 10:  # Each class costs as much as a model of its own
+        enough = min(enough, max(1500, 100_000 // problem.n_classes))
+    if len(problem.y) > 50_000:
+        enough = enough * 50_000 // len(problem.y)
+    spare = runs_forward(folds)  # The earliest fold then only chooses, and is not scored
+    if spare:
+        folds = sorted(folds, key=lambda fold: -len(fold.train))
+    return folds[: _count_holding(folds, enough * effort) + spare]
+
+
+def _count_holding(folds: Sequence[Fold], rows: float) -> int:
+    """How many of the first folds it takes to hold out so many rows."""
+    return 1 + int(np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), rows))
+
+
+def _heat(problem: Problem, folds: Sequence[Fold], effort: float, seed: int) -> Sequence[Fold]:
+    """The first folds, or a sample of the first: enough to tell the clear losers."""
+    first = folds[::-1] if runs_forward(folds) else folds
+    count = _count_holding(first, _HEAT_ROWS)
+    most = max(
+        2000, int(_MOST_HEAT_ROWS * min(effort, 3) * min(1, 30 / (len(problem.features) + 1)))
+    )
+    if len(first[0].train) > 1.5 * most:
+        train, test = first[0]
+        chosen = np.random.default_rng(seed).choice(len(train), most, replace=False)
+        return [Fold(train[np.sort(chosen)], test[:: 1 + len(test) // most])]
+    return (
+        folds
+        if count >= len(folds)
+        else [fold for fold in folds if id(fold) in map(id, first[:count])]
+    )
+
+
+def _encode(problem: Problem, folds: Sequence[Fold], known: dict[int, Split]) -> dict[int, Split]:
+    """A split for each fold, by the fold's identity."""
+    new = [fold for fold in folds if id(fold) not in known]
+    splits = dict(known)
+    run_tasks(lambda i: splits.update({id(new[i]): Split(problem, *new[i])}), len(new))
+    return splits
+
+
+def _enter(
+    runners: Sequence[Runner],
+    problem: Problem,
+    folds: Sequence[Fold],
+    splits: dict[int, Split],
+    metric: str | None,
+) -> None:
+    judge = Judge.of(problem, held_out_rows(folds), metric)
+    for runner in runners:
+        runner.enter([splits[id(fold)] for fold in folds], judge)
+
+
+def _survivors(runners: Sequence[Runner], shape: Shape, *, may_blend: bool) -> list[Runner]:
+    """Those that may yet win, and those that the others need beside them in a blend."""
+    ran = [runner for runner in runners if runner.losses]
+    if not ran:
+        raise InputError(f"--model {runners[0].recipe.model} cannot be used: {runners[0].failure}")
+    judge, values = ran[0].judge, np.array([runner.values(runner.best) for runner in ran])
+    order = np.argsort([runner.losses[runner.best] for runner in ran], kind="stable")
+    shares = judge.blend(values) if may_blend else np.zeros(len(ran))
+    kept = {int(order[0]), *np.flatnonzero(shares >= _WORTH_BLENDING).tolist()}
+    for number in order.tolist():
+        gain, error = judge.gain(values[order[0]], values[number])
+        model = ran[number].recipe.model
+        is_first_of_kind = all(ran[other].recipe.model != model for other in kept)
+        if gain <= 1.5 * error and (is_first_of_kind or number == 0 or not may_blend):
+            kept.add(number)
+    return [ran[number] for number in sorted(kept)]
+
+
+def _finishers(
+    finalists: Sequence[Runner], folds: Sequence[Fold], heat_folds: Sequence[Fold]
+) -> tuple[list[Runner], Sequence[Fold]]:
+    """Those that ran on all the folds. If time ran out for the best, the heat's result stands."""
+    finished = [runner for runner in finalists if runner.losses and runner.next_place() is None]
+    if all(runner in finished or runner.failure for runner in finalists) and finished:
+        for runner in finalists:
+            if runner not in finished:
+                runner.go_back()
+        return finished, folds
+    for runner in finalists:
+        runner.go_back()
+    return list(finalists), heat_folds

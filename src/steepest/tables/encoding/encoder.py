@@ -51,6 +51,19 @@ class Encoder(Stored):
         return sum(encoding.width for group in groups for encoding in group.values())
 
     @property
+    def number_width(self) -> int:
+        return sum(encoding.width for encoding in self.numbers.values())
+
+    @property
+    def word_width(self) -> int:
+        return sum(encoding.width for encoding in self.texts.values())
+
+    @property
+    def bodies(self) -> np.ndarray:
+        """The place of each number's main feature."""
+        return np.cumsum([0, *(encoding.width for encoding in self.numbers.values())])[:-1]
+
+    @property
     def columns(self) -> set[str]:
         """The names of the columns that it uses."""
         return {name for name, _ in (*self.numbers, *self.categories, *self.texts)}
@@ -73,7 +86,7 @@ class Encoder(Stored):
         return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
 
     def _encode_numbers_and_categories(self, features: dict[Any, Any], rows: np.ndarray) -> Matrix:
-        n, n_numbers = len(rows), sum(encoding.width for encoding in self.numbers.values())
+        n, n_numbers = len(rows), self.number_width
         width, lookups = n_numbers, []
         for key, encoding in self.categories.items():
             lookups.append((features[key].codes, width + encoding.feature_of_level(features[key])))

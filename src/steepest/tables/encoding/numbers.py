@@ -79,6 +79,10 @@ class NumberEncoding(Stored):
         margin = _REACH * (self.high - self.low) or _LARGEST
         return (values < self.low - margin) | (values > self.high + margin)
 
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """The distance from the median, free of units, with NaN for a gap."""
+        return (np.where(self.is_gap(values), np.nan, values) - self.median) / self.scale
+
     def encode(self, values: np.ndarray, out: np.ndarray) -> None:
         """Write one feature in each of the first `width` rows of `out`."""
         gaps = self.is_gap(values)

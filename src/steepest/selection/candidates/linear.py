@@ -1,0 +1,101 @@
+"""Ridge, Poisson or logistic regression: on the columns, their splines or their products."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from steepest.models.linear.glm import GLM
+from steepest.models.linear.least_squares import Ridge
+from steepest.models.linear.logistic import LogisticRegression
+from steepest.selection.candidates.base import (
+    LOG_TARGET,
+    Candidate,
+    Setting,
+    Settings,
+    Shape,
+    Step,
+    between,
+    whole,
+    with_logs,
+)
+from steepest.selection.candidates.split import Split
+from steepest.tables.encoding.forms import Form, PolynomialForm, SplineForm
+
+# On the sum of the rows' losses, as Ridge's alpha and logistic regression's 1/C. Strongest first.
+PENALTIES = tuple(float(f"{10 ** (half / 2):.3g}") for half in range(12, -13, -1))
+_TOL_FOR_SCORING = 3e-3  # The last steps to the optimum do not show in a score
+_MOST_DEGREE = 8
+_MOST_CELLS = 3e8  # In a matrix with added features
+
+
+class Linear(Candidate):
+    name, path = "linear", "penalty"
+    known: ClassVar = {
+        "penalty": Setting(10.0, between(1e-12, 1e12)),
+        "degree": Setting(1, whole(1, _MOST_DEGREE)),
+        "knots": Setting(0, whole(0, 100)),
+        "log_target": LOG_TARGET,
+    }
+
+    @classmethod
+    def entries(cls, shape: Shape, *, alone: bool) -> list[Settings]:
+        entries: list[Settings] = [{}]
+        columns = shape.numbers + shape.categories
+        # Added features are dense, and each class has weights of its own for them.
+        room = min(_MOST_CELLS / shape.rows, 3000 * shape.effort / shape.scores) - 2 * columns
+        knots = min(24, max(3, round(shape.rows ** (1 / 3) / 2)), int(room / (shape.numbers + 1)))
+        if 0 < shape.numbers <= 100 and knots >= 3:
+            entries.append({"knots": knots})
+        if columns and room > 240 and shape.numbers <= 60 and not shape.is_text:
+            entries.append({"degree": 2})
+            if 0 < shape.numbers <= 4 and shape.width <= 12:
+                entries.append({"degree": 3 if shape.numbers > 2 else 4})
+        return with_logs(shape, entries)
+
+    @classmethod
+    def stops(cls, shape: Shape, settings: Settings) -> tuple[Sequence[Any], int]:
+        return PENALTIES, PENALTIES.index(1.0 if shape.is_text or shape.rows < 300 else 10.0)
+
+    @classmethod
+    def remedies(cls, settings: Settings, shape: Shape) -> dict[str, Settings]:
+        penalty, degree, knots = settings["penalty"], settings["degree"], settings["knots"]
+        changes: dict[str, Settings] = {
+            "more regularisation": {"penalty": penalty * 10},
+            "less regularisation": {"penalty": penalty / 10},
+        }
+        if shape.numbers or shape.categories > 1:
+            changes["polynomial features"] = {"degree": degree + 1, "knots": 0}
+        if shape.numbers and degree == 1:
+            changes["larger model"] = {"knots": 2 * knots or 5}
+        if knots or degree > 1:
+            changes["smaller model"] = {"degree": max(1, degree - 1), "knots": 0}
+        return changes
+
+    def __init__(self, split: Split, settings: Settings, seed: int) -> None:
+        super().__init__(split, settings, seed)
+        self.form = Form()
+        if settings["degree"] > 1:
+            self.form = PolynomialForm.learn(split.train, self.y, settings["degree"])
+        elif settings["knots"]:
+            self.form = SplineForm.learn(split.train, settings["knots"], 1.0)
+        is_scored = len(split.test.rows) > 0
+        self.X = self.form.matrix(split.train)
+        self.X_test = self.form.matrix(split.test) if is_scored else None
+        tol = _TOL_FOR_SCORING if is_scored else None
+        self.estimator: Any = {
+            "regression": Ridge(),
+            "count": GLM(family="poisson", warm_start=True, tol=tol),
+            "classification": LogisticRegression(warm_start=True, tol=tol),
+        }[split.task]
+
+    def step(self, value: float, deadline: float = math.inf) -> Step:
+        estimator, split = self.estimator, self.split
+        if split.task == "classification":
+            estimator.C = 1 / value
+        elif split.task == "count":
+            # GLM averages its loss, whose curvature grows with the mean count.
+            estimator.alpha = value * float(split.average.average[0]) / len(self.y)
+        else:
+            estimator.alpha = value
+        member = self.member(self.form, estimator.fit(self.X, self.y, split.weights), self.X)
+        return self.finish(member, None if self.X_test is None else member.estimate(self.X_test))

@@ -1,0 +1,44 @@
+"""Training rows and held-out rows, encoded once for every model that is fitted on them."""
+
+from functools import cache, partial
+
+import numpy as np
+
+from steepest.selection.predictor import Predictor, Scale
+from steepest.selection.problem import Problem, take
+from steepest.tables.encoding.forms import EncodedRows
+
+
+class Split:
+    """Everything here but `test` and `exposure` comes from the training rows alone."""
+
+    def __init__(self, problem: Problem, train: np.ndarray, test: np.ndarray | None = None) -> None:
+        test = train[:0] if test is None else test
+        self.task, self.average = problem.task, Predictor.of_average(problem, train)
+        encoder, features = self.average.encoder, problem.features
+        self.train, self.test = (
+            EncodedRows(encoder, features, rows, cache(partial(encoder.encode, features, rows)))
+            for rows in (train, test)
+        )
+        self.exposure = take(problem.exposure, test)
+        # A count over an exposure says as much as its rate, weighted by that exposure.
+        self.y, weights = problem.rates(train), take(problem.weights, train)
+        if problem.exposure is not None:
+            weights = problem.exposure[train] * (1 if weights is None else weights)
+        self.weights = None if weights is None else weights / weights.mean()
+        self.classes = np.empty(0, np.int64)
+        if self.task == "classification":
+            seen = self.average.average > 0
+            self.classes, self.y = np.flatnonzero(seen), (seen.cumsum() - 1)[self.y]
+        else:
+            self.y = self.y.astype(np.float64, copy=False)
+        self.can_learn = bool(encoder.width and self.y.min() < self.y.max())
+
+    def standard_target(self, *, log: bool) -> tuple[np.ndarray, Scale]:
+        """The target or its logarithm with mean 0 and deviation 1, and the way back."""
+        y = np.log(self.y) if log else self.y
+        centre = float(np.average(y, weights=self.weights))
+        spread = float(np.sqrt(np.average((y - centre) ** 2, weights=self.weights))) or 1.0
+        # An exponential soon runs far from every row that was seen
+        high = float(y.max() + 0.1 * np.ptp(y)) if log else np.inf
+        return (y - centre) / spread, Scale(centre, spread, log, high=high)

@@ -1,0 +1,153 @@
+"""Boosted trees. The number of rounds is a setting like any other: no fit sees held-out targets."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+
+from steepest.core import parameters as rule
+from steepest.core.engine.threads import serial_blas
+from steepest.models.trees import Boosting
+from steepest.selection.candidates.base import (
+    LOG_TARGET,
+    Candidate,
+    Setting,
+    Settings,
+    Shape,
+    Step,
+    between,
+    whole,
+)
+from steepest.selection.candidates.split import Split
+from steepest.selection.predictor import Member
+from steepest.tables.encoding.forms import CompactForm
+
+THREADED_ROWS = 100_000  # From here one fit uses every core; below, fits run side by side
+_MOST_WORDS = 200
+_GROWTH = 1.3  # Of the rounds, from one look at the held-out rows to the next
+_SECONDS = 4.0  # Of one core, for one entry on all its folds
+
+
+class Trees(Candidate):
+    name, path, only_rises = "trees", "rounds", True
+    known: ClassVar = {
+        "rounds": Setting(100, whole(1, 100_000)),
+        "learning_rate": Setting(0.07, between(1e-4, 1)),
+        "leaves": Setting(20, whole(2, 4096)),
+        "leaf_rows": Setting(10, whole(1, 1_000_000)),
+        "penalty": Setting(1.0, between(0, 1e9)),
+        "column_share": Setting(0.7, between(0.01, 1)),
+        "random_splits": Setting(False, rule.FLAG),
+        "log_target": LOG_TARGET,
+    }
+
+    @classmethod
+    def why_skipped(cls, shape: Shape) -> str | None:
+        if shape.words and not shape.numbers + shape.categories:
+            return "on text alone it is slow, and worse than a linear model"
+        if _affordable_rounds(shape, {"leaves": 8, "column_share": 0.3}) < 15:
+            return f"it grows a tree for each of {shape.classes} classes in every round"
+        return "there are too few rows for it" if shape.rows < 40 else None
+
+    @classmethod
+    def entries(cls, shape: Shape, *, alone: bool) -> list[Settings]:
+        rows, columns = shape.rows, _columns(shape)
+        share = round(min(1, max(0.15, 1.8 / math.sqrt(columns))), 2)
+        size = round(math.sqrt(min(rows, 250_000)))
+        entries: list[Settings] = [
+            {"leaves": max(4, size // 14), "leaf_rows": min(10, max(1, rows // 20))},
+            {"leaves": max(12, size // 3), "leaf_rows": min(10, max(1, rows // 40))},
+            {"leaves": max(16, size // 2), "leaf_rows": 2, "random_splits": True},
+        ]
+        entries = [entry | {"column_share": share} for entry in entries]
+        entries[2]["column_share"] = min(1, round(1.5 * share, 2))
+        if shape.is_skewed:
+            entries[0]["log_target"] = entries[2]["log_target"] = True
+        for entry in entries:
+            rate = 20 / _affordable_rounds(shape, entry)
+            entry["learning_rate"] = float(f"{min(0.25, max(0.04, rate)):.1g}")
+        return entries
+
+    @classmethod
+    def stops(cls, shape: Shape, settings: Settings) -> tuple[Sequence[Any], int]:
+        most = min(3000, max(20, _affordable_rounds(shape, settings)))
+        fewest = min(most, max(1, 0.3 / settings["learning_rate"]))
+        steps = math.floor(math.log(most / fewest, _GROWTH))
+        return sorted({round(most / _GROWTH**step) for step in range(steps + 1)}), 0
+
+    @classmethod
+    def remedies(cls, settings: Settings, shape: Shape) -> dict[str, Settings]:
+        penalty, leaf_rows, leaves = (settings[k] for k in ("penalty", "leaf_rows", "leaves"))
+        return {
+            "more regularisation": {"penalty": 10 * penalty or 1.0, "leaf_rows": 3 * leaf_rows},
+            "less regularisation": {"penalty": penalty / 10, "leaf_rows": max(1, leaf_rows // 3)},
+            "larger model": {"leaves": 2 * leaves},
+            "smaller model": {"leaves": max(2, leaves // 2)},
+            "more iterations": {"rounds": 2 * settings["rounds"]},
+        }
+
+    def __init__(self, split: Split, settings: Settings, seed: int) -> None:
+        super().__init__(split, settings, seed)
+        self.form = CompactForm.learn(split.train, self.y, _MOST_WORDS)
+        X, watched = self.form.matrix(split.train), np.empty(0)
+        if len(split.test.rows):
+            watched = self.form.matrix(split.test)
+        categories = CompactForm.categories(split.train.encoder)
+        self.boosting = Boosting(X, self.y, split.weights, categories, watched, self._parameters())
+
+    def step(self, value: int, deadline: float = math.inf) -> Step:
+        split, boosting, form, scale = self.split, self.boosting, self.form, self.scale
+        while boosting.rounds < value:
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            boosting.grow()
+        # The trees are written out only if they are wanted
+        blank: Any = None
+        bare = Member(split.train.encoder, form, blank, split.classes, scale)
+        if scale.is_log:
+            bare = self.unbiased(bare, boosting.predict_training())
+        member = cache(lambda: replace(bare, estimator=boosting.trees(value)))
+        if not len(split.test.rows):
+            return Step(np.empty(0), member)
+        return Step(split.average.interpret(bare, boosting.predict_watched()), member)
+
+    def _parameters(self) -> dict[str, Any]:
+        settings, rows, classes = self.settings, len(self.y), len(self.split.classes)
+        objective = {"regression": "regression", "count": "poisson"}.get(self.split.task)
+        with serial_blas as threads:
+            threads = threads if rows >= THREADED_ROWS else 1
+        return {
+            "objective": objective or ("binary" if classes == 2 else "multiclass"),
+            "num_class": classes if classes > 2 else 1,
+            "learning_rate": settings["learning_rate"],
+            "num_leaves": settings["leaves"],
+            "min_data_in_leaf": settings["leaf_rows"],
+            "lambda_l2": settings["penalty"],
+            "feature_fraction": settings["column_share"],
+            "extra_trees": settings["random_splits"],
+            "max_bin": 255 if rows > 3000 else 63,
+            "min_data_in_bin": 3 if rows > 300 else 1,
+            "min_data_per_group": 30,
+            "max_cat_to_onehot": 8,
+            "feature_pre_filter": False,
+            "force_col_wise": True,
+            "num_threads": threads,
+            "seed": self.seed % 2**31,
+        }
+
+
+def _columns(shape: Shape) -> int:
+    return max(1, shape.numbers + shape.categories + min(shape.words, _MOST_WORDS))
+
+
+def _affordable_rounds(shape: Shape, settings: Settings) -> int:
+    """From a model of LightGBM's time, so that the result does not depend on the clock."""
+    rows, leaves = min(shape.rows, 30_000), settings["leaves"]
+    columns = _columns(shape) * settings["column_share"]
+    histograms = rows * (25 + (6 + 0.7 * columns) * math.log2(leaves))
+    splits = leaves * (3000 + columns * (250 if settings.get("random_splits") else 700))
+    return int(_SECONDS * shape.effort * 1e9 / (5 * shape.scores * (0.8 * histograms + splits)))

@@ -1,0 +1,133 @@
+"""One entry of the race, walking along its path on some folds, and all of them in step."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from steepest.core.engine.threads import run_tasks
+from steepest.errors import InputError
+from steepest.selection.candidates.base import Step
+from steepest.selection.candidates.split import Split
+from steepest.selection.candidates.trees import THREADED_ROWS
+from steepest.selection.choice import Judge
+from steepest.selection.recipes import CANDIDATES, Fit, Recipe
+
+_WORTHWHILE = 2e-4  # A step that lowers the loss by less than this share ends the walk
+_SEPARATED = 1e-5  # Where classes separate, the log loss falls for ever
+
+
+class Runner:
+    """Walks from its start in whichever direction the loss over all its folds falls."""
+
+    def __init__(self, recipe: Recipe, stops: Sequence[Any], start: int, seed: int) -> None:
+        self.recipe, self.stops, self.best, self.seed = recipe, stops, start, seed
+        self.candidate = CANDIDATES[recipe.model]
+        self.splits: Sequence[Split] = ()
+        self.losses: dict[int, float] = {}  # By place, where it has been fitted on all its splits
+        self.failure: str | None = None
+        self.seconds = 0.0
+        self._fits: dict[Split, Fit] = {}
+        self._steps: dict[tuple[Split, int], Step] = {}
+        self._before: tuple[Any, ...] = ()
+
+    def enter(self, splits: Sequence[Split], judge: Judge) -> None:
+        """Start on these splits, keeping the work already done on any of them."""
+        self._before = (self.splits, self.judge, self.losses, self.best) if self.losses else ()
+        self.splits, self.judge, self.losses = splits, judge, {}
+        self._fits = {s: self._fits.get(s) or self._new_fit(s) for s in splits}
+        self._start = 0 if self.candidate.only_rises else self.best
+
+    def go_back(self) -> None:
+        """Return to the splits that it ran on before these."""
+        if self._before:
+            self.splits, self.judge, self.losses, self.best = self._before
+
+    def retire(self) -> None:
+        """Free the matrices."""
+        self._fits = {}
+
+    def recipe_at(self, place: int) -> Recipe:
+        if self.stops[place] is None:
+            return self.recipe
+        return Recipe(
+            self.recipe.model, self.recipe.settings | {self.candidate.path: self.stops[place]}
+        )
+
+    def steps_at(self, place: int) -> list[Step]:
+        return [self._steps[split, place] for split in self.splits]
+
+    def predicted(self, place: int) -> np.ndarray:
+        return np.concatenate([step.predicted for step in self.steps_at(place)])
+
+    def values(self, place: int) -> np.ndarray:
+        return self.judge.read(self.predicted(place))
+
+    def next_place(self) -> int | None:
+        losses = self.losses
+        if self.failure or not losses:
+            return None if self.failure else self._start
+        low, high = min(losses), max(losses)
+        if self.candidate.only_rises:
+            # Early steps are short, and chance can hide what they gain
+            patience = 3 if self.stops[high] < 40 else 1
+            return high + 1 if high + 1 < len(self.stops) and self._fell(high, patience) else None
+        if low == self._start and high + 1 < len(self.stops) and (low == high or self._fell(high)):
+            return high + 1
+        went_up = high > self._start and self._fell(self._start + 1)
+        if not went_up and low > 0 and (low == self._start or self._fell(low, -1)):
+            return low - 1
+        return None
+
+    def lacking(self, place: int) -> list[Split]:
+        return [split for split in self.splits if (split, place) not in self._steps]
+
+    def run(self, split: Split, place: int, deadline: float) -> None:
+        start = time.monotonic()
+        if start > deadline or self.failure:
+            return
+        try:
+            self._steps[split, place] = self._fits[split].step(self.stops[place], deadline)
+        except TimeoutError:
+            pass
+        except InputError as error:
+            self.failure = str(error)
+        self.seconds += time.monotonic() - start
+
+    def record(self, place: int) -> None:
+        self.losses[place] = self.judge.loss(self.values(place))
+        self.best = min(sorted(self.losses), key=self.losses.__getitem__)
+
+    def _new_fit(self, split: Split) -> Fit:
+        return Fit(self.recipe, split, self.seed + len(split.train.rows))
+
+    def _fell(self, place: int, steps: int = 1) -> bool:
+        """Whether the loss here is lower than so many steps before, by enough to matter."""
+        before = self.losses.get(place - steps, math.inf)
+        least = _SEPARATED if self.judge.kind == "log_loss" else 0.0
+        return self.losses[place] < min((1 - _WORTHWHILE) * before, before - least)
+
+
+def run_all(
+    runners: Sequence[Runner], progress: Callable[[str], None], deadline: float = math.inf
+) -> None:
+    """Walk every runner to its end, or until the deadline. Their fits share the threads."""
+    while moves := [(r, place) for r in runners if (place := r.next_place()) is not None]:
+        progress(f"Trying {', '.join(dict.fromkeys(r.recipe.model for r, _ in moves))}")
+        # The slowest models are last in the list, and start first unless time is short
+        order = moves if deadline < math.inf else moves[::-1]
+        fits = [
+            (runner, split, place) for runner, place in order for split in runner.lacking(place)
+        ]
+        if any(len(split.train.rows) >= THREADED_ROWS for _, split, _ in fits):
+            for runner, split, place in fits:
+                runner.run(split, place, deadline)
+        else:
+            run_tasks(lambda i, fits=fits: fits[i][0].run(*fits[i][1:], deadline), len(fits))  # type: ignore[misc]
+        for runner, place in moves:
+            if not runner.lacking(place):
+                runner.record(place)
+        if time.monotonic() > deadline:
+            return
