@@ -229,3 +229,10 @@ def test_the_short_cut_for_large_files_changes_nothing(tmp_path, late):
     assert quick.file_rows.equals(verbatim.file_rows)
     assert verbatim.raw["size"][0] == "0.50"
     assert "01234" in read_table(path)["code"]
+
+
+def test_a_stray_quote_deep_in_a_large_file_is_kept(tmp_path):
+    path = tmp_path / "late.csv"
+    row = '1,"' + "some, words " * 40 + '"\n'
+    path.write_text("n,note\n" + row * 20_000 + '2,"say "hi" now"\n' + row)
+    assert read_table(path)["note"][-2] == 'say "hi" now'

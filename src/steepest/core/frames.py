@@ -62,7 +62,7 @@ class Categories(Stored):
             position: _levels(frame[:, position])
             for position, dtype in enumerate(frame.schema.dtypes())
             if dtype in (nw.Categorical, nw.Enum)
-            or (dtype in (nw.String, nw.Object) and not _holds_numbers(frame[:, position]))
+            or (dtype in (nw.String, nw.Object) and not holds_numbers(frame[:, position]))
         }
         return cls(levels, reference) if levels else None
 
@@ -70,7 +70,7 @@ class Categories(Stored):
         parts: list[Any] = [
             self._indicators(frame[:, position], self.levels[position])
             if position in self.levels
-            else _numbers(frame[:, position])[:, None]
+            else column_as_numbers(frame[:, position])[:, None]
             for position in range(frame.shape[1])
         ]
         if accept_sparse and sum(map(len, self.levels.values())) > _MOST_DENSE_INDICATORS:
@@ -114,10 +114,10 @@ def numbers_of(frame: Any) -> Any:
         matrix = native.to_numpy() if hasattr(native, "to_numpy") else frame.to_numpy()
         if matrix.dtype.kind != "O":
             return matrix
-    return np.array([_numbers(frame[:, position]) for position in range(frame.shape[1])]).T
+    return np.array([column_as_numbers(frame[:, position]) for position in range(frame.shape[1])]).T
 
 
-def _numbers(series: Any) -> Array:
+def column_as_numbers(series: Any) -> Array:
     if series.dtype.is_temporal():
         raise InputError(
             f"Column {series.name!r} holds dates or times. Turn it into numbers first; "
@@ -130,9 +130,9 @@ def _numbers(series: Any) -> Array:
         raise InputError(f"Column {series.name!r} must hold numbers: {error}") from None
 
 
-def _holds_numbers(series: Any) -> bool:
+def holds_numbers(series: Any) -> bool:
     try:
-        _numbers(series)
+        column_as_numbers(series)
     except InputError:
         return False
     return True

@@ -3,16 +3,16 @@
 import numpy as np
 
 from steepest.core.arrays import Array
-from steepest.core.engine._dense_kernels import (
-    LANES,
-    _add_one_square,
-    _add_three_squares,
-    _add_two_squares,
-    _aligned_zeros,
-    _minus,
-    _prefetch,
-)
 from steepest.core.engine.compiled import kernel
+from steepest.core.engine.intrinsics import (
+    LANES,
+    add_one_square,
+    add_three_squares,
+    add_two_squares,
+    aligned_zeros,
+    minus,
+    prefetch,
+)
 
 _ROWS_IN_CACHE = 512
 _ROWS_PER_PRODUCT = 64
@@ -43,7 +43,7 @@ def spread_by_rows(
         g, share = groups[i], weight[i] if len(weight) else 1.0
         if len(squares):
             for j in range(rows.shape[1]):
-                gap = _minus(rows[i, j], centres[g, j])
+                gap = minus(rows[i, j], centres[g, j])
                 sums[g, j] += gap * share
                 squares[g, j] += gap * share * gap
         else:
@@ -65,7 +65,7 @@ def spread_by_columns(
             centre = centres[g, j] if len(squares) else 0.0
             total = square = 0.0
             for i in range(len(members)):
-                gap = _minus(column[members[i]], centre)
+                gap = minus(column[members[i]], centre)
                 share = gap * weight[members[i]] if len(weight) else gap
                 total += share
                 square += share * gap
@@ -93,8 +93,8 @@ def scatter(
     """
     width, pooled, height = X.shape[1], len(out) == 1, _ROWS_PER_PRODUCT
     padded = -(-width // LANES) * LANES
-    tile = _aligned_zeros(len(out) * height, padded | 8)
-    grams = _aligned_zeros(len(out) * padded, padded)
+    tile = aligned_zeros(len(out) * height, padded | 8)
+    grams = aligned_zeros(len(out) * padded, padded)
     waiting, places = np.zeros(len(out), np.int64), np.empty(height, np.uint64)
     first = 0
     while first < len(groups):
@@ -109,7 +109,7 @@ def scatter(
             for j in range(width):
                 column = X[start + first : start + first + count, j]
                 for i in range(0, count, 8):
-                    _prefetch(column, i + 2 * height)
+                    prefetch(column, i + 2 * height)
                 for i in range(count):
                     tile[places[i], j] = column[i]
         for i in range(count):
@@ -118,7 +118,7 @@ def scatter(
             totals[g] += weight[first + i] if len(weight) else 1.0
             for j in range(width):
                 value = rows[i, j] if X.flags.c_contiguous else tile[place, j]
-                gap = _minus(value, centres[g, j]) * root
+                gap = minus(value, centres[g, j]) * root
                 tile[place, j] = gap
                 sums[g, j] += gap * root
                 squares[g, j] += gap * gap
@@ -149,14 +149,14 @@ def _add_products(tile: Array, count: int, gram: Array, coming: Array, ahead: in
     for i in range(0, padded, LANES):
         for j in range(i, padded, 3 * LANES):
             for _ in range(min(32, (ahead - fetched) // 8)):
-                _prefetch(coming, fetched)
+                prefetch(coming, fetched)
                 fetched += 8
             if padded - j >= 3 * LANES:
-                _add_three_squares(tile, count, i, j, gram)
+                add_three_squares(tile, count, i, j, gram)
             elif padded - j == 2 * LANES:
-                _add_two_squares(tile, count, i, j, gram)
+                add_two_squares(tile, count, i, j, gram)
             else:
-                _add_one_square(tile, count, i, j, gram)
+                add_one_square(tile, count, i, j, gram)
 
 
 @kernel
@@ -189,7 +189,7 @@ def distances_by_columns(X: Array, start: int, centres: Array, scales: Array, ou
 
 @kernel
 def _scaled_square(value: float, centre: float, scale: float) -> float:
-    gap = _minus(value, centre) * scale
+    gap = minus(value, centre) * scale
     return gap * gap
 
 
@@ -221,7 +221,7 @@ def sparse_spread(
         total[g] += share
         for k in range(bounds[i], bounds[i + 1]):
             j = indices[k]
-            gap = _minus(data[k], centres[g, j])
+            gap = minus(data[k], centres[g, j])
             sums[g, j] += gap * share
             squares[g, j] += gap * share * gap
             stored_weight[g, j] += share

@@ -9,8 +9,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from steepest.core.arrays import Array
-from steepest.core.engine._dense_kernels import LANES
 from steepest.core.engine.compiled import kernel
+from steepest.core.engine.intrinsics import LANES
 
 STRIP = 3 * LANES
 

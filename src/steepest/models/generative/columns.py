@@ -35,7 +35,7 @@ class Levels(NamedTuple):
 def read_series(series: Any, *, as_levels: bool) -> Array | Levels:
     """A frame's column as numbers, with NaN for gaps; or as levels, if asked or if it is text."""
     if _reads_as_numbers(series, as_levels):
-        return frames._numbers(series)
+        return frames.column_as_numbers(series)
     if series.implementation.is_pandas_like():
         codes, distinct = series.to_native().factorize()
         return _named(distinct.tolist(), codes)
@@ -51,7 +51,7 @@ def read_series(series: Any, *, as_levels: bool) -> Array | Levels:
 def _reads_as_numbers(series: Any, as_levels: bool) -> bool:
     dtype = series.dtype
     if dtype in (nw.String, nw.Object):
-        return not as_levels and all(map(frames._holds_numbers, (series[:64], series)))
+        return not as_levels and all(map(frames.holds_numbers, (series[:64], series)))
     # Long ids do not fit a float
     return dtype not in (nw.Categorical, nw.Enum) and not (as_levels and dtype.is_integer())
 

@@ -2,15 +2,22 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from steepest.tables.formats.dialect import NO_SEPARATOR, Bytes
 
 _CHECKED_BYTES = 1 << 23
+_STRETCH = 1 << 18
 
 
 def are_orderly(text: Bytes, separator: str) -> bool:
-    """Whether the first megabytes follow RFC 4180. Below, Polars raises if rows are at risk."""
+    """Whether the first megabytes follow RFC 4180, and no quote further down is inside a word.
+
+    Of other faults further down, Polars raises if rows are at risk.
+    """
+    if _has_quote_mid_cell(text, separator, _CHECKED_BYTES):
+        return False
     if text.find(b'"', 0, _CHECKED_BYTES) < 0:
         return True
     mark = f"\\x{ord(separator):02x}"
@@ -18,6 +25,19 @@ def are_orderly(text: Bytes, separator: str) -> bool:
     last = cell if len(text) <= _CHECKED_BYTES else rf'(?:{cell}|"(?:[^"]|"")*)'
     start = pl.Series([text[:_CHECKED_BYTES].decode(errors="replace")])
     return start.str.contains(rf"\A(?:{cell}[{mark}\n])*{last}\z").item()
+
+
+def _has_quote_mid_cell(text: Bytes, separator: str, start: int) -> bool:
+    """An orderly quote touches the edge of its cell, or another quote. Polars drops the others."""
+    is_edge = np.zeros(256, bool)
+    is_edge[[ord(separator), *b'"\r\n']] = True
+    while (start := text.find(b'"', start)) > 0:
+        part = np.frombuffer(text[start - 1 : start + _STRETCH + 1], np.uint8)
+        before = np.flatnonzero(part[1:-1] == ord('"'))
+        if not (is_edge[part[before]] | is_edge[part[before + 2]]).all():
+            return True
+        start += _STRETCH
+    return False
 
 
 def put_in_order(text: str, separator: str) -> str:
