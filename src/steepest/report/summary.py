@@ -1,123 +1,125 @@
-"""The results of `train` and `evaluate` as text for a terminal or a notebook."""
+"""The results of `train`, `diagnose` and `evaluate` as text for a terminal or a notebook."""
 
-import math
-from collections import Counter
-from typing import Any
+import textwrap
+from collections.abc import Iterator
 
+from steepest.report import findings, scores, wording
+from steepest.report.numbers import plural, quoted, sentence, short, some
+from steepest.report.scores import Report
 from steepest.report.text import safe
 
-Report = dict[str, Any]
+__all__ = ["describe_evaluation", "describe_training", "plural"]
 
-_METRIC_NAMES = {
-    "rmse": "RMSE",
-    "mae": "mean absolute error",
-    "r2": "R2",
-    "poisson_deviance": "Poisson deviance",
-    "auc": "AUC",
-    "f1": "F1",
-}
-_LOWER_IS_BETTER = {"rmse", "mae", "poisson_deviance", "log_loss"}
-_LINEAR_NAMES = {
-    "regression": "ridge regression",
-    "count": "Poisson regression",
-    "classification": "logistic regression",
-}
-_MOST_LISTED = 6
+Fact = tuple[str, str]
 
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+_WIDTH = 110
+_MARGIN = 11
+_CODE = "   "  # Starts a line that must stay whole, to be copied
+_MOST_OF_A_KIND = 2
 
 
 def describe_training(report: Report) -> str:
-    task, split = report["task"], report["split"]
-    classes = f" into {_some(report['classes'])}" if report["classes"] else ""
-    kinds = Counter(column["kind"] for column in report["columns"])
-    kinds_text = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
-    settings = ", ".join(
-        f"{name} {_number(value, 2)}" for name, value in report["settings"].items()
-    )
-    model = _LINEAR_NAMES[task] if report["model"] == "linear" else report["model"]
-    facts = [
-        ("Target", report["target"]),
-        ("Task", f"{task}{classes} ({report['task_reason']}; --task changes this)"),
-        ("Rows", _rows(report)),
-        ("Columns", f"{len(report['columns']):,} ({kinds_text})"),
-        *[(role.title(), report[role]) for role in ("weight", "exposure") if report[role]],
-        *_excluded(report["excluded"]),
-        ("Model", f"{model} ({settings})"),
-        (
-            "Tested on",
-            f"{split['rows']:,} held-out rows, in {plural(split['folds'], 'random fold')}",
-        ),
-    ]
-    return _page(facts, report)
+    groups = (_subject(report), _result(report), _advice(report), _errors(report))
+    return "\n\n".join(filter(None, map(_lines, groups)))
 
 
 def describe_evaluation(report: Report) -> str:
-    return _page([("Target", report["target"]), ("Rows", _rows(report))], report)
+    facts = [("Target", report["target"]), ("Rows", wording.rows_used(report))]
+    notes = "\n".join(map(safe, findings.cautions(report)))
+    return "\n\n".join(filter(None, [_lines(iter(facts)), _score_table(report), notes]))
 
 
-def _page(facts: list[tuple[str, str]], report: Report) -> str:
-    lines = [f"{name:<11}{text}" for name, text in facts]
-    lines += ["", *_scores(report)]
-    notes = [*_no_better(report), *report["notes"]]
-    lines += ["", *notes] if notes else []
-    return "\n".join(map(safe, lines))
+def _lines(facts: Iterator[Fact]) -> str:
+    lines, last = [], ""
+    for name, text in facts:
+        margin, last = (name if name != last else "").ljust(_MARGIN), name
+        if text.startswith(_CODE):
+            lines.append(margin + safe(text))
+            continue
+        lines += textwrap.wrap(
+            safe(text),
+            _WIDTH,
+            initial_indent=margin,
+            subsequent_indent=" " * _MARGIN + _CODE * (name == "Next"),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    return "\n".join(lines)
 
 
-def _rows(report: Report) -> str:
-    reasons = [f"{count:,} with {reason}" for reason, count in report["rows_left_out"].items()]
-    return f"{report['rows']:,}" + (f" (left out: {', '.join(reasons)})" if reasons else "")
+def _subject(report: Report) -> Iterator[Fact]:
+    leaks = findings.leaks(report)
+    for leak in leaks[:_MOST_OF_A_KIND]:
+        yield "Leak", f"{leak.title}. {leak.text}"
+    if rest := (report.get("leaks") or [])[_MOST_OF_A_KIND:]:
+        yield "Leak", f"Also {some(quoted(name) for leak in rest for name in leak['columns'])}."
+    if task := report.get("task"):
+        task += f" into {some(report['classes'])}" if report.get("classes") else ""
+        reason = report.get("task_reason")
+        task += f" ({reason}; --task changes this)" if reason else ""
+        yield "Target", f"{short(report['target'], 80)}: {task}" if report.get("target") else task
+    if "rows" in report:
+        parts = [wording.rows_used(report)]
+        parts += [plural(len(report["columns"]), "column")] if "columns" in report else []
+        parts += [f"{role} {report[role]}" for role in ("weight", "exposure") if report.get(role)]
+        yield "Data", ", ".join(parts)
+    if left_out := wording.left_out(report):
+        yield "Left out", "; ".join(left_out)
+    if "model" in report:
+        yield "Model", f"{wording.chosen_model(report)}, tested on {wording.tested_on(report)}"
 
 
-def _excluded(excluded: list[dict[str, str]]) -> list[tuple[str, str]]:
-    names_of_reason: dict[str, list[str]] = {}
-    for entry in excluded:
-        names_of_reason.setdefault(entry["reason"], []).append(entry["column"])
-    return [("Left out", f"{_some(names)}: {why}") for why, names in names_of_reason.items()]
+def _result(report: Report) -> Iterator[Fact]:
+    headline, score = findings.headline(report), report["score"]
+    baseline = [f"({name}: {text}.)" for name, _, text in headline.bars[1:]]
+    yield "Result", " ".join(filter(None, [str(headline), headline.context, *baseline]))
+    details = [f"95% interval {scores.interval(score)}", scores.direction(score)]
+    if report.get("baseline"):
+        details.insert(1, f"baseline {scores.value(report['baseline'])}")
+    name = scores.metric_name(score["metric"])
+    yield "Score", f"{name} {scores.value(score)} ({'; '.join(details)})"
+    if note := findings.split_note(report):
+        yield "Score", note
+    if threshold := (report.get("errors") or {}).get("threshold"):
+        yield "Threshold", sentence(wording.threshold_rule(threshold))
+    for caution in findings.cautions(report):
+        yield "Note", caution
 
 
-def _some(items: list[Any]) -> str:
-    shown = ", ".join(f"{item!s:.40}" for item in items[:_MOST_LISTED])
-    return f"{shown} and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else shown
+def _advice(report: Report) -> Iterator[Fact]:
+    if report.get("verdict"):
+        yield "Verdict", f"{sentence(report['verdict'])} {report.get('verdict_reason', '')}"
+    for rank, step in enumerate(findings.steps(report), 1):
+        yield "Next", f"{rank}. {sentence(step.action)} {step.why}"
+        for line in (step.apply or "").splitlines():
+            yield "Next", _CODE + line
+    if report.get("will_not_help"):
+        yield "No help", " ".join(report["will_not_help"][:_MOST_OF_A_KIND])
 
 
-def _scores(report: Report) -> list[str]:
+def _errors(report: Report) -> Iterator[Fact]:
+    """Leave out what the steps have already said."""
+    errors = report.get("errors") or {}
+    said = " ".join(step.action for step in findings.steps(report))
+    columns = (errors.get("importance") or {}).get("columns", ())
+    if clear := [entry["column"] for entry in columns if entry["clear"]]:
+        yield "Relies on", some(clear[:4])
+    for found in errors.get("slices", ())[:1]:
+        if (name := wording.slice_name(found)) not in said:
+            yield "Weakest", f"Where {name}: {wording.slice_error(report, found)}."
+    suspects = errors.get("suspected_labels") or {}
+    if suspects.get("count") and wording.doubtful_answers(suspects) not in said:
+        yield "Check", f"{wording.doubtful_answers(suspects)}: {wording.doubtful_rows(suspects)}."
+
+
+def _score_table(report: Report) -> str:
     rows = [("", "Score", "95% interval", "Baseline", "")]
-    for pair in (report, *report["other_scores"]):
-        score, metric = pair["score"], pair["score"]["metric"]
-        value, low, high = (_score(metric, score[key]) for key in ("value", "low", "high"))
+    for metric, pair in scores.pairs(report).items():
+        score, name = pair["score"], scores.metric_name(metric)
+        baseline = scores.value(pair["baseline"])
         rows.append(
-            (
-                _METRIC_NAMES.get(metric, metric.replace("_", " ")),
-                value,
-                "unknown" if score["low"] is None else f"{low} to {high}",
-                _score(metric, pair["baseline"]["value"]),
-                f"{'lower' if metric in _LOWER_IS_BETTER else 'higher'} is better",
-            )
+            (name, scores.value(score), scores.interval(score), baseline, scores.direction(score))
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return [*lines, "The baseline always guesses the average."]
-
-
-def _no_better(report: Report) -> list[str]:
-    score, baseline = report["score"], report["baseline"]["value"]
-    if None in (score["value"], baseline):
-        return []
-    gain = score["value"] - baseline
-    worse = gain >= 0 if score["metric"] in _LOWER_IS_BETTER else gain <= 0
-    return ["The model does no better than the baseline."] if worse else []
-
-
-def _score(metric: str, value: float | None) -> str:
-    if value is None:
-        return "unknown"
-    return _number(value, 4) if metric in _LOWER_IS_BETTER else f"{round(value, 3) + 0.0:.3f}"
-
-
-def _number(value: float, digits: int) -> str:
-    if not 1e-4 <= abs(value) < 1e15:
-        return f"{value:.{digits}g}"
-    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+    return "\n".join([*lines, "The baseline always guesses the average."])

@@ -9,9 +9,11 @@ from steepest.advice.errors.held_out import HeldOut
 
 _FALSE_ALARMS = 0.01
 _ODDS = (1 / 4, 1 / 9, 1 / 19, 1 / 99, 1 / 9999)  # Of the recorded class against the likeliest
+_DOUBTFUL_ODDS = 1 / 6
 _FEWEST_ROWS = 30
 _NORMAL_STEP = 1.53  # The 95th percentile of a normal error's size, over the 80th
-_TAIL_STEPS = 3.5  # Such steps beyond the 95th: nearly 9 deviations, or more if tails are heavy
+_FAR = 4.0  # Times the 95th percentile: about 8 deviations
+_TAIL_POWER = 5  # Heavier tails move that bound out quickly
 
 
 def surprise(held: HeldOut) -> np.ndarray:
@@ -54,7 +56,7 @@ def _doubtful_classes(held: HeldOut) -> np.ndarray:
     failed = [limit for limit in _ODDS if too_many(limit)]
     if not failed or not _beats_guessing(held, sizes / sizes.sum()):
         return np.zeros(len(held), bool)
-    return (odds <= min(_ODDS[0], 3 * max(failed))) & (evidence <= 1 / 2)
+    return (odds <= min(_DOUBTFUL_ODDS, 3 * max(failed))) & (evidence <= 1 / 2)
 
 
 def _beats_guessing(held: HeldOut, shares: np.ndarray) -> bool:
@@ -70,8 +72,8 @@ def _doubtful_numbers(held: HeldOut) -> np.ndarray:
     order = np.argsort(held.predicted, kind="stable")
     for part in np.array_split(order, min(5, 1 + len(held) // 400)):
         inner, outer = np.quantile(misses[part], [0.8, 0.95], method="lower")
-        step = max(_NORMAL_STEP, outer / inner) if inner > 1e-6 * outer else 1e6
-        doubtful[part] = misses[part] > outer * step**_TAIL_STEPS
+        heaviness = max(1, outer / inner / _NORMAL_STEP) if inner > 1e-6 * outer else 1e6
+        doubtful[part] = misses[part] > _FAR * outer * heaviness**_TAIL_POWER
     low, high = np.quantile(held.y, [0.05, 0.95])
     # A near-perfect model has tiny misses, and a rare count is not a wrong one.
     return doubtful & (held.errors > max((high - low) / 4, 10 * (held.task == "count")))

@@ -1,0 +1,205 @@
+"""What a reader is told first: the result, any leak, the verdict, and what to do next."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from steepest.report import scores, wording
+from steepest.report.numbers import number, percent, quoted, sentence, some
+from steepest.report.scores import Report
+
+_STEPS = 3
+_SKEWED = 0.2  # Below this share for the rarer class, accuracy flatters any model
+_FEW_FOUND = 0.3
+_VERDICTS = {
+    "bias": "The model is too simple",
+    "variance": "The model is short of data",
+    "both": "The model is too simple, and short of data",
+    "balanced": "Neither too simple nor short of data",
+    "no signal": "These columns do not predict it",
+}
+
+
+@dataclass(frozen=True)
+class Headline:
+    """Reads as one sentence, `before figure after`. Then the `context`."""
+
+    before: str
+    figure: str
+    after: str
+    context: str = ""
+    bars: tuple[tuple[str, float, str], ...] = ()  # The model and the baseline: name, size, text
+
+    def __str__(self) -> str:
+        return sentence(" ".join(filter(None, (self.before, self.figure, self.after))))
+
+
+@dataclass(frozen=True)
+class Step:
+    action: str
+    why: str
+    apply: str | None = None
+    measured: bool = False
+
+
+@dataclass(frozen=True)
+class Caution:
+    title: str
+    text: str
+
+
+def headline(report: Report) -> Headline:
+    """The score in the target's own units, or else in its metric."""
+    errors, pairs = report.get("errors") or {}, scores.pairs(report)
+    known = {name: pair for name, pair in pairs.items() if pair["score"]["value"] is not None}
+    if "positive" in errors and (found := _rare_class(errors)):
+        return found
+    if "accuracy" in known:
+        return _compared(known["accuracy"], "Right on", "of new rows", lambda v: percent(v, 1))
+    for metric, after in (("mae", "on average"), ("rmse", "typically")):
+        if metric in known:
+            return _compared(known[metric], "Off by", after, lambda v: wording.amount(report, v))
+    score = report["score"]
+    name = f"Scores {scores.metric_name(score['metric'])}"
+    return _compared(report, name, f"({scores.direction(score)})", lambda v: number(v, 3))
+
+
+def _compared(pair: Report, before: str, after: str, show: Callable[[float], str]) -> Headline:
+    score, guess = pair["score"], (pair.get("baseline") or {}).get("value")
+    if score["value"] is None:
+        return Headline("The score is", "unknown", "")
+    figure, context = show(score["value"]), ""
+    if score.get("low") is not None and score["low"] < score["high"]:
+        context = f"Likely between {show(score['low'])} and {show(score['high'])}."
+    if guess is None or min(guess, score["value"]) < 0:
+        return Headline(before, figure, after, context)
+    usual = "the commonest class" if score["metric"] == "accuracy" else "the average"
+    bars = (("This model", score["value"], figure), (f"Guessing {usual}", guess, show(guess)))
+    return Headline(before, figure, after, context, bars)
+
+
+def _rare_class(errors: Report) -> Headline | None:
+    rare = next(entry for entry in errors["classes"] if entry["label"] == errors["positive"])
+    has_threshold, name = "threshold" in errors, quoted(rare["label"])
+    if rare["recall"] is None or not (has_threshold or rare["share"] < _SKEWED):
+        return None
+    if rare["precision"] is not None and (has_threshold or rare["recall"] >= _FEW_FOUND):
+        precision, share = percent(rare["precision"]), percent(rare["share"])
+        return Headline(
+            "Finds",
+            percent(rare["recall"]),
+            f"of the {name} rows",
+            f"When it says {name}, it is right {precision} of the time.",
+            (
+                ("This model", rare["precision"], precision),
+                ("Picking at random", rare["share"], share),
+            ),
+        )
+    found = percent(errors["top_tenth"])
+    return Headline(
+        "Finds",
+        found,
+        f"of the {name} rows in its top tenth",
+        f"It is seldom sure of {name}, so use its probabilities to rank the rows.",
+        (("This model", errors["top_tenth"], found), ("Picking at random", 0.1, "10%")),
+    )
+
+
+def verdict_title(report: Report) -> str:
+    return _VERDICTS.get(report["verdict"], sentence(report["verdict"]))
+
+
+def leaks(report: Report) -> list[Caution]:
+    excluded = {entry["column"] for entry in report.get("excluded", ())}
+    found = []
+    for leak in report.get("leaks") or ():
+        names = some(map(quoted, leak["columns"]))
+        gives, it, was = (
+            ("gives", "it", "It was")
+            if len(leak["columns"]) == 1
+            else ("give", "them", "They were")
+        )
+        both = [leak.get(key) for key in ("score_with", "score_without")]
+        text = sentence(leak["reason"])
+        if all(both):
+            metric = scores.metric_name(both[0]["metric"])
+            with_it, without = map(scores.value, both)
+            text += f" {sentence(f'{metric} is {with_it} with {it} and {without} without')}"
+        if excluded.issuperset(leak["columns"]):
+            text += f" {was} left out; use --keep only if known before the answer is."
+        else:
+            text += f" {was} used, so the score holds only if known before the answer is."
+        found.append(Caution(f"{names} {gives} the answer away", text))
+    return found
+
+
+def split_note(report: Report) -> str | None:
+    """Why the test was not on random rows, and what random rows would have shown."""
+    split = report.get("split") or {}
+    if not split.get("random_score"):
+        return None
+    random, score = split["random_score"], report["score"]
+    return (
+        f"A random split gives {scores.metric_name(score['metric'])} {scores.value(random)} "
+        f"in place of {scores.value(score)}."
+    )
+
+
+def cautions(report: Report) -> list[str]:
+    worse = scores.beats_baseline(report) is False and report.get("verdict") != "no signal"
+    return ["The model does no better than the baseline."] * worse + list(report.get("notes", ()))
+
+
+def steps(report: Report) -> list[Step]:
+    """The remedies that measurably help, and then what the errors suggest."""
+    if "advice" not in report:
+        return []
+    measured = [
+        Step(each["action"], scores.gain_in_words(report["score"], each), each.get("apply"), True)
+        for each in report["advice"]
+        if each.get("helps")
+    ]
+    return (measured + _suggestions(report))[:_STEPS]
+
+
+def _suggestions(report: Report) -> list[Step]:
+    errors, found = report.get("errors") or {}, []
+    if report.get("verdict") == "no signal":
+        return [
+            Step("Do not base decisions on this model", "It does about as well as guessing."),
+            Step("Look for other columns", "Ask what someone who knows the field would look at."),
+            Step(
+                "Check how the table was put together",
+                "A bad join, or one column sorted alone, parts the answers from their rows.",
+            ),
+        ]
+    if (suspects := errors.get("suspected_labels")) and suspects["count"]:
+        why = f"The other columns strongly disagree in {wording.doubtful_rows(suspects)}."
+        found.append(Step(f"Check {wording.doubtful_answers(suspects)}", why))
+    if errors.get("slices"):
+        worst = errors["slices"][0]
+        found.append(
+            Step(
+                f"Find out more about the rows where {wording.slice_name(worst)}",
+                f"There the model is {wording.slice_error(report, worst)}.",
+            )
+        )
+    if "positive" in errors and "threshold" not in errors:
+        found.append(
+            Step(
+                f"Decide what a missed {quoted(errors['positive'])} costs",
+                "It now counts the same as a false alarm. If it is five times as bad, train with:",
+                "--cost-ratio 5",
+            )
+        )
+    found.append(
+        Step("Add columns that say something new", "New facts often help more than tuning does.")
+    )
+    if "table" in report:
+        found.append(
+            Step(
+                "Try it on fresh rows before relying on it",
+                "Once their answers are known, this shows whether the score holds:",
+                "steepest evaluate MODEL NEW_FILE",
+            )
+        )
+    return found

@@ -1,0 +1,105 @@
+"""The scores in full, the models that were tried, and what was done to the table."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from steepest.report import findings, scores, wording
+from steepest.report.blocks import Facts, Point, Table
+from steepest.report.numbers import number, percent, plural, sentence, some
+from steepest.report.scores import Report
+
+
+def points(report: Report) -> Iterator[Point]:
+    yield _scores(report)
+    if report.get("candidates"):
+        yield _candidates(report)
+    if facts := [(name, lines) for name, lines in _facts(report) if lines]:
+        yield Point("What went in", [], [Facts(facts)])
+
+
+def _scores(report: Report) -> Point:
+    pairs, split = scores.pairs(report), report.get("split") or {}
+    rows = [
+        (
+            sentence(scores.metric_name(metric))[:-1],
+            scores.value(pair["score"]),
+            scores.interval(pair["score"]),
+            scores.value(pair["baseline"]) if pair.get("baseline") else "-",
+        )
+        for metric, pair in pairs.items()
+    ]
+    notes = [
+        sentence("; ".join(filter(None, [scores.metric_meaning(m), scores.direction(p["score"])])))
+        for m, p in pairs.items()
+    ]
+    rounds = f", in {plural(split['folds'], 'round')}" if split.get("folds", 0) > 1 else ""
+    text = [f"The model was tested on {wording.tested_on(report)}{rounds}."]
+    if split.get("kind", "random") != "random":
+        reason = (
+            f"The split is by {split['kind']}: {split['reason']}." if split.get("reason") else ""
+        )
+        text.append(f"{reason} {findings.split_note(report) or ''}")
+    if copies := split.get("copied_rows"):
+        text.append(
+            f"{plural(copies, 'copied row')} stayed with the originals, so as not to flatter it."
+        )
+    text.append("The baseline always guesses the average.")
+    header = ("Measure", "Score", "95% range", "Baseline")
+    return Point("The scores in full", text, [Table(header, rows, "lrrr", notes)])
+
+
+def _candidates(report: Report) -> Point:
+    """The best of each kind of model. The entries come best first."""
+    entries, best = report["candidates"], dict[str, Report]()
+    for entry in sorted(entries, key=lambda entry: not entry.get("chosen")):
+        best.setdefault(entry["model"], entry)
+    shown = [entry for entry in entries if best[entry["model"]] is entry]
+    rows = [
+        (
+            sentence(wording.model_name(entry["model"], report["task"]))[:-1],
+            _outcome(entry),
+            number(entry["loss"], 4) if entry["status"] == "finished" else "-",
+        )
+        for entry in shown
+    ]
+    tried = sum(entry["status"] != "skipped" for entry in entries)
+    text = [
+        f"{plural(tried, 'model')} ran on the same rows. The table has the best of each kind.",
+        "These figures picked the winner, so they flatter it a little. The score above does not.",
+    ]
+    header = ("Kind of model", "Outcome", sentence(scores.metric_name(entries[0]["metric"]))[:-1])
+    table = Table(
+        header, rows, "llr", marked=[k for k, e in enumerate(shown) if e.get("chosen")], tone="main"
+    )
+    return Point(f"The winner: {wording.chosen_model(report)}", text, [table])
+
+
+def _outcome(entry: Report) -> str:
+    if entry.get("chosen"):
+        return f"{percent(entry['share'])} of the blend" if 0 < entry["share"] < 1 else "Chosen"
+    if entry["status"] == "skipped":
+        return f"Not run: {entry['reason']}" if entry.get("reason") else "Not run"
+    return "Fell behind early" if entry["status"] == "dropped" else "Finished"
+
+
+def _facts(report: Report) -> Iterator[tuple[str, list[str]]]:
+    if "rows" in report:
+        yield "Rows", [wording.rows_used(report)]
+    if report.get("task_reason"):
+        classes = f" into {some(report['classes'])}" if report.get("classes") else ""
+        yield "Task", [sentence(f"{report['task']}{classes} ({report['task_reason']})")[:-1]]
+    if report.get("columns"):
+        kinds = Counter(column["kind"] for column in report["columns"])
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
+        yield "Columns", [f"{len(report['columns']):,} ({counts})"]
+    for role in ("weight", "exposure"):
+        yield role.title(), [report[role]] if report.get(role) else []
+    leaks = [f"{some(leak['columns'])}: {leak['reason']}" for leak in report.get("leaks") or ()]
+    yield "Leaks", leaks
+    yield "Left out", wording.left_out(report)
+    yield "Reading", report.get("reading", [])
+    if "model" in report:
+        settings = wording.settings(report.get("settings"))
+        yield "Model", [wording.chosen_model(report) + (f" ({settings})" if settings else "")]
+    yield "Experiments", report.get("advice_notes", [])
+    yield "Seed", [str(report["seed"])] if "seed" in report else []
