@@ -1,0 +1,86 @@
+"""The folder that a command writes: its results, its model and its report, whole or not at all."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from steepest.core.stored import Stored
+from steepest.errors import InputError
+from steepest.jobs.model_file import MODEL_NAME, save
+from steepest.jobs.predictions import Predictions
+from steepest.storage.atomic import PathLike, atomic_write, check_destination
+from steepest.tables.table import Table
+from steepest.tables.writer import write_table
+
+_REPORT, _PAGE = "report.json", "report.html"
+
+Content = pl.DataFrame | Callable[[Path], object]
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    overwrite: bool
+    inputs: tuple[PathLike, ...]
+
+    @classmethod
+    def checked(
+        cls, out: PathLike | None, overwrite: bool, results: Iterable[str], inputs: Iterable[Any]
+    ) -> "Folder | None":
+        """Before the work, refuse a folder in which these `results` or a report would harm a file.
+
+        Inputs that are not paths, such as frames, are ignored. Without `out` there is no folder.
+        """
+        if out is None:
+            return None
+        paths = tuple(source for source in inputs if isinstance(source, str | os.PathLike))
+        folder = cls(Path(out).expanduser(), overwrite, paths)
+        folder._check([*results, MODEL_NAME, _REPORT, _PAGE])
+        return folder
+
+    def write(
+        self, model: Stored, report: dict[str, Any], page: str, results: Mapping[str, Content]
+    ) -> None:
+        """Write every file before replacing any, so that a full disk leaves an old set as it was.
+
+        A result is a table, or a function that writes to the path that it is given.
+        """
+        text = json.dumps(report, indent=2, allow_nan=False) + "\n"
+        contents: dict[str, Content] = {
+            MODEL_NAME: lambda path: save(model, path),
+            _REPORT: lambda path: path.write_text(text, encoding="utf-8"),
+            _PAGE: lambda path: path.write_text(page, encoding="utf-8", errors="replace"),
+            **results,
+        }
+        self._check(contents)
+        with ExitStack() as files:
+            for name, content in contents.items():
+                path = files.enter_context(atomic_write(self.path / name, overwrite=self.overwrite))
+                if isinstance(content, pl.DataFrame):
+                    write_table(content, path, overwrite=True)
+                else:
+                    content(path)
+
+    def _check(self, names: Iterable[str]) -> None:
+        for name in names:
+            check_destination(self.path / name, overwrite=self.overwrite, inputs=self.inputs)
+
+
+def check_whole(value: object, name: str, least: int) -> int:
+    """Return a setting, such as the seed, that must be a whole number."""
+    if not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{name} must be a whole number, {least} or above, and not {value!r}.")
+    return int(value)
+
+
+def beside(table: Table, added: Mapping[str, Any], notes: Iterable[str] = ()) -> Predictions:
+    """Every input row with its columns as they were, ids included, and then these columns."""
+    columns = {name: pl.Series(values, nan_to_null=True) for name, values in added.items()}
+    return Predictions.beside(table.raw, columns, list(notes))

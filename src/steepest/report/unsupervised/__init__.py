@@ -1,0 +1,1 @@
+"""The terminal text and the page of each command that needs no target."""

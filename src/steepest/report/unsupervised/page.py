@@ -1,0 +1,85 @@
+"""A short report, as terminal text and as a page in the frame and style of `train`'s."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from steepest.report import summary, wording
+from steepest.report.blocks import Bar, Bars, Facts, Point, Section
+from steepest.report.numbers import plural, short, some
+from steepest.report.scores import Report
+
+Fact = tuple[str, str]  # A label of at most 10 letters, and its text
+
+
+@dataclass(frozen=True)
+class Result:
+    """The first card: a sentence around one large figure."""
+
+    before: str
+    figure: str
+    after: str
+    context: str
+    bars: Sequence[Bar] = ()
+    small: str = ""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The card beside it."""
+
+    heading: str
+    title: str
+    text: str
+
+
+def render_page(
+    report: Report,
+    title: str,
+    result: Result,
+    sections: Sequence[Section],
+    *,
+    verdict: Verdict | None = None,
+    method: Iterable[Fact] = (),
+) -> str:
+    """The report's `notes` follow the cards; what went in, and the `method`, end the page."""
+    from steepest.report.page import fill
+
+    facts = [*data_facts(report), *(("Reading", note) for note in report.get("reading", ()))]
+    lines: dict[str, list[str]] = {}
+    for name, text in (*facts, *method):
+        lines.setdefault(name, []).append(text)
+    made = Section("How it was made", [Point("What went in", [], [Facts(list(lines.items()))])])
+    return fill(
+        "unsupervised.html",
+        title=title,
+        about=[*([short(report["table"], 80)] if report.get("table") else []), *_size(report)],
+        sections=[section for section in (*sections, made) if section.points],
+        result=result,
+        comparison=Bars("", result.bars),
+        verdict=verdict,
+        cautions=report.get("notes", ()),
+    )
+
+
+def render_text(report: Report, *groups: Iterable[Fact]) -> str:
+    """What went in, then each group of facts, then the report's `notes`.
+
+    Text that starts with three spaces is not wrapped, and so can be a row of a table.
+    """
+    notes = [("Note", note) for note in report.get("notes", ())]
+    blocks = (summary._lines(iter(group)) for group in (data_facts(report), *groups, notes))
+    return "\n\n".join(filter(None, blocks))
+
+
+def data_facts(report: Report) -> list[Fact]:
+    facts = [("Data", ", ".join(size))] if (size := _size(report)) else []
+    if left_out := wording.left_out(report):
+        facts.append(("Left out", "; ".join(left_out)))
+    if report.get("unskewed"):
+        facts.append(("Log scale", f"{some(report['unskewed'])}: skewed"))
+    return facts
+
+
+def _size(report: Report) -> list[str]:
+    size = [plural(report["rows"], "row")] if "rows" in report else []
+    return size + ([plural(len(report["columns"]), "column")] if "columns" in report else [])
