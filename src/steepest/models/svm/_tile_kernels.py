@@ -18,8 +18,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from steepest.core.arrays import Array
-from steepest.core.engine._dense_kernels import LANES
 from steepest.core.engine.compiled import kernel
+from steepest.core.engine.intrinsics import LANES
 
 # Functions of a product p: p itself, (p + offset) ** degree, 2 ** (p - both half norms), and
 # the last again from differences, which cannot cancel
