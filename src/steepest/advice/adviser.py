@@ -1,0 +1,75 @@
+"""The verdict, the remedies and the forecast, for the model that `train` chose."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from steepest.advice.consultation import check_level, consult
+from steepest.advice.recipes import CHEAP_MODELS, RecipeRemedies
+from steepest.advice.subject import Subject, folds_holding
+from steepest.selection.metrics import score as score_of
+from steepest.selection.outcome import Outcome
+from steepest.selection.problem import Problem, take
+
+_MOST_ROWS = 30_000
+_MOST_CELLS = 1_000_000
+_FEWEST_ROWS = 2_000
+_ROWS_A_SECOND = 10_000
+
+
+def advise(
+    problem: Problem,
+    outcome: Outcome,
+    metric: str,
+    *,
+    command: str,
+    good_enough: float | None,
+    seed: int,
+    progress: Callable[[str], None],
+    budget: float | None = None,
+    groups: np.ndarray | None = None,
+    times: np.ndarray | None = None,
+    score: dict[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Return the report's advice. `command` is the user's, to which a remedy adds flags.
+
+    `groups` or `times` give each row's, where they decide the split. `score` is the reported one,
+    from which the forecast starts.
+    """
+    check_level(good_enough, metric)
+    rows, remedies = outcome.rows, RecipeRemedies(problem, outcome, command, seed)
+    if score is None:
+        answers = problem.y[rows], outcome.predicted, take(problem.weights, rows)
+        score = score_of(metric, *answers, outcome.widen, take(groups, rows))
+    most_rows = min(_MOST_ROWS, _MOST_CELLS // max(1, len(problem.features) + problem.n_classes))
+    to_hold_out = 3000 if remedies.recipe.model in CHEAP_MODELS else 800
+    if budget is not None:
+        most_rows = min(most_rows, int(budget * _ROWS_A_SECOND))
+        to_hold_out = min(to_hold_out, max(100, int(budget * 400)))
+    is_blend = outcome.winner.model == "blend"
+    subject = Subject(
+        problem,
+        outcome.folds,
+        metric,
+        remedies.option(remedies.recipe, on_curve=True),
+        score,
+        remedies.all(),
+        max(_FEWEST_ROWS, most_rows),
+        folds_holding(to_hold_out, outcome.folds),
+        remedies.penalty_name,
+        groups=groups,
+        times=None if times is None else np.nan_to_num(times, nan=-np.inf),
+        blend=outcome.predicted if is_blend else None,
+        side_by_side=True,
+    )
+    result = consult(subject, good_enough=good_enough, seed=seed, progress=progress, seconds=budget)
+    findings = result.findings
+    for entry, keywords in zip(findings["advice"], result.handles, strict=True):
+        entry["keywords"] = keywords
+    if is_blend:
+        findings["advice_notes"].append(
+            f"The curves and remedies are those of the best model in the blend "
+            f"({remedies.recipe.title}). A remedy's gain is over the whole blend."
+        )
+    return findings

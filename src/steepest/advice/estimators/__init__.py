@@ -1,0 +1,1 @@
+"""Advice on a user's own scikit-learn estimator or pipeline."""

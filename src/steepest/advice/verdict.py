@@ -1,0 +1,137 @@
+"""Bias, variance, both, neither, or nothing to learn."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from steepest.advice.bench import Bench, Run
+from steepest.advice.experiments import Experiment
+from steepest.advice.forecast import Forecast, gain_from_rows, largest_fit, reducible_share
+from steepest.advice.yardstick import Yardstick
+from steepest.selection.metrics import row_losses
+
+# Shares of the loss that are worth a name. Bias is only ever seen in part, so it needs less.
+_MUCH_BIAS = 0.05
+_MUCH_VARIANCE = 0.07
+_MINOR = 0.3  # A cause below this share of the other is not named beside it
+_SIGNAL = 9.0  # Twice the log-likelihood ratio that held-out predictions need over the average
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: str
+    reason: str
+
+
+def has_signal(bench: Bench, predictions: list[np.ndarray]) -> bool:
+    """Whether any of these held-out predictions beats the average by more than chance would."""
+    held_out, task, guesses = bench.held_out, bench.problem.task, bench.guesses
+    share = held_out.share
+    guessing = row_losses(task, held_out.y, guesses)
+    rows = 1 / float(share @ share)
+    # An overconfident model shows what it knows once it is pulled towards the average.
+    for predicted in (
+        p * trust + guesses * (1 - trust) for p in predictions for trust in (0.98, 0.4)
+    ):
+        losses = row_losses(task, held_out.y, predicted)
+        before, after = float(share @ guessing), float(share @ losses)
+        if not after < before:
+            continue
+        if task == "classification":
+            evidence = 2 * rows * (before - after)
+        else:
+            evidence = rows * math.log(before / max(after, 1e-300))
+        # Where rows err together, or their spread varies, they count for fewer.
+        errors = share * (guessing - losses - (before - after))
+        if held_out.cluster is not None and errors.any():
+            together = np.bincount(held_out.cluster, errors)
+            evidence /= max(1.0, float(together @ together / (errors @ errors)))
+        if evidence > _SIGNAL and before - after > held_out.spread(errors)[0]:
+            return True
+    return False
+
+
+def judge(
+    bench: Bench, curve: list[Run], experiments: list[Experiment], good_enough: float | None
+) -> Verdict:
+    subject, held_out = bench.subject, bench.held_out
+    now, in_use = largest_fit(curve), bench.in_use(curve[0])
+    tried = [run.predicted for experiment in experiments for _, run in experiment.doses]
+    if not has_signal(bench, [in_use, *tried]):
+        return Verdict(
+            "no signal",
+            "No model that was tried beats guessing the average by more than chance would. "
+            "Look for columns that say more about the target"
+            + (", or for many more rows." if len(bench.rows) < 1000 else "."),
+        )
+    if good_enough is not None:
+        return _against_level(bench, now, good_enough)
+    stick = Yardstick.of(_steady_metric(bench), held_out.y)
+    loss, at_full = (held_out.loss(stick, each) for each in (now.predicted, in_use))
+    gains = [held_out.gain(stick, now.predicted, each.predicted) for each in experiments]
+    # The best of several is flattered by luck, so each is marked down by its standard error.
+    best = loss * math.exp(-max([0.0] + [gain.value - gain.error for gain in gains]))
+    lasting = min(at_full, loss * (1 - reducible_share(now, loss, stick)))
+    forecast = gain_from_rows(bench, curve, Forecast.of(bench, curve, stick), 10)[0]
+    bias = max(0.0, lasting - best) / at_full
+    # Rows can also cure bias, by outweighing a penalty: variance must show as a gap.
+    variance = min(1 - lasting / at_full, max(1 - best / at_full - bias, -math.expm1(-forecast)))
+    # Where little can be explained, a small share of the loss is a large share of that little.
+    explained = held_out.loss(stick, bench.guesses) / min(best, at_full) - 1
+    worth = min(1.0, max(0.25, 4 * explained)) * max(1.0, 0.01 * explained * best / at_full)
+    # Variance grows with the misfit, so curing the bias takes some of it away.
+    if variance * min(1.0, best / lasting) < _MINOR * bias and variance < 2 * bias:
+        variance = min(variance, _MINOR * bias)
+    name = _name(bias, variance, worth * _MUCH_BIAS, worth * _MUCH_VARIANCE)
+    if name == "balanced" and 1 - best / at_full > worth * _MUCH_VARIANCE:
+        name = "bias" if bias > variance else "variance"
+    return Verdict(name, _REASONS[name].format(rows=len(subject.problem.y)))
+
+
+def _steady_metric(bench: Bench) -> str:
+    """Not the user's metric, which may be coarse, or unbounded on one confident mistake."""
+    classes = "brier" if bench.subject.probabilities else "accuracy"
+    return {"regression": "rmse", "count": "poisson_deviance"}.get(bench.problem.task, classes)
+
+
+def _name(bias: float, variance: float, much_bias: float, much_variance: float) -> str:
+    has_bias, has_variance = bias > much_bias, variance > much_variance
+    if has_bias and has_variance and min(bias, variance) > _MINOR * max(bias, variance):
+        return "both"
+    if has_bias and not (has_variance and variance > bias):
+        return "bias"
+    return "variance" if has_variance else "balanced"
+
+
+def _against_level(bench: Bench, now: Run, level: float) -> Verdict:
+    """Split the shortfall from the user's level into what more rows could close, and the rest."""
+    subject, held_out = bench.subject, bench.held_out
+    stick = Yardstick.of(subject.metric, held_out.y)
+    loss, goal = stick.loss(subject.score["value"]), stick.loss(level)
+    if not loss > goal:
+        return Verdict("balanced", f"The score already reaches your level of {level:g}.")
+    measured = held_out.loss(stick, now.predicted)
+    lasting = min(loss, measured * (1 - reducible_share(now, measured, stick)))
+    name = _name(max(0.0, lasting - goal), loss - max(lasting, goal), 0.0, 0.0)
+    return Verdict(name, _SHORT_OF_LEVEL[name].format(level=level))
+
+
+_REASONS = {
+    "bias": "The model is too simple for the pattern: another one does clearly better, "
+    "and more rows would not close that gap.",
+    "variance": "The model does much better on the rows that it learned from than on new ones: "
+    "it has more freedom than {rows:,} rows can pin down.",
+    "both": "The model misses a pattern that another one finds, and also does much better on "
+    "the rows that it learned from than on new ones.",
+    "balanced": "No change that was tried does much better, and the learning curve has nearly "
+    "flattened. A large gain would take new columns.",
+}
+_SHORT_OF_LEVEL = {
+    "bias": "The model falls short of your level of {level:g} mostly because it cannot fit the "
+    "pattern closely enough. It needs better columns or a richer model.",
+    "variance": "The model reaches your level of {level:g}, or comes near it, on the rows that it "
+    "learned from, but not on new ones.",
+    "both": "The model falls short of your level of {level:g} partly because it cannot fit the "
+    "pattern closely enough, and partly because it does worse on new rows than on its own.",
+}
