@@ -17,10 +17,10 @@ def evaluate(
 ) -> None:
     """Score a model on new rows whose answers are known."""
     from steepest.cli.progress import show_progress
-    from steepest.jobs.trained_model import load_trained
+    from steepest.jobs.model_file import load_for_tables
 
     with show_progress():
-        report = load_trained(model).evaluate(
+        report = load_for_tables(model, "evaluate").evaluate(
             file,
             metric=metric,
             sheet=sheet,

@@ -27,8 +27,7 @@ def predict(
 ) -> None:
     """Add a prediction to each row, with its probabilities or its 90% interval."""
     from steepest.cli.progress import show_progress
-    from steepest.jobs.model_file import model_path
-    from steepest.jobs.trained_model import load_trained
+    from steepest.jobs.model_file import load_for_tables, model_path
     from steepest.storage.atomic import check_destination
     from steepest.tables.writer import check_output_format, print_csv, write_table
 
@@ -36,7 +35,7 @@ def predict(
         check_destination(out, overwrite=overwrite, inputs=[file, model_path(model)])
         check_output_format(out)
     with show_progress() as progress:
-        result = load_trained(model).predict_with_notes(
+        result = load_for_tables(model, "predict_with_notes").predict_with_notes(
             file, sheet=sheet, encoding=encoding, decimal=decimal, date_order=date_order
         )
         for note in result.notes:

@@ -46,6 +46,19 @@ def load(path: PathLike) -> Any:
     return model
 
 
+def load_for_tables(path: PathLike, method: str) -> Any:
+    """Open a model for a command, which will call this method with a table."""
+    model = load(path)
+    if not hasattr(model, "predict_with_notes"):
+        raise InputError(
+            f"{path} holds a {type(model).__name__}, which knows nothing of a table's columns. "
+            "Use it from Python with steepest.load, or make a model with steepest train."
+        )
+    if not hasattr(model, method):
+        raise InputError(f"{path} was not made by steepest train, so it has no target to {method}.")
+    return model
+
+
 def model_path(path: PathLike) -> Path:
     """Return the model file that `path` stands for."""
     path = Path(path).expanduser()

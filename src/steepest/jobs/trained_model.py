@@ -6,28 +6,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from steepest.advice.drift import TableProfile
 from steepest.core.stored import Stored
 from steepest.errors import InputError
+from steepest.jobs.calibration import Calibration
 from steepest.jobs.cells import amounts_in
-from steepest.jobs.model_file import load
+from steepest.jobs.predictions import Predictions
 from steepest.jobs.scoring import describe_scores
 from steepest.jobs.target import Target
-from steepest.report.summary import describe_training, plural
+from steepest.report.summary import describe_training
 from steepest.selection.intervals import PredictionInterval
 from steepest.selection.metrics import find_metric
 from steepest.selection.predictor import Predictor
-from steepest.storage.atomic import PathLike
-from steepest.tables.encoding.features import extract_features
+from steepest.tables.encoding.features import Features, extract_features
 from steepest.tables.names import listed
 from steepest.tables.reader import load_table
 from steepest.tables.table import Column, ReadOptions, Table
-
-
-@dataclass(frozen=True)
-class Predictions:
-    table: pl.DataFrame  # The input's columns as they were, and then the predictions
-    added: list[str]
-    notes: list[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,9 +33,16 @@ class TrainedModel(Stored):
     predictor: Predictor
     interval: PredictionInterval | None
     report: dict[str, Any]  # As in report.json
+    calibration: Calibration | None = None
+    profile: TableProfile | None = None
 
     def __repr__(self) -> str:
         return describe_training(self.report)
+
+    def _repr_html_(self) -> str:
+        from steepest.report.page import embed
+
+        return embed(self.report)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -50,14 +51,14 @@ class TrainedModel(Stored):
 
     def predict(self, table: Any, **options: Any) -> np.ndarray:
         """Return the predicted number or class of each row."""
-        predicted = self._predict_source(table, options)[1]
-        return self.classes_[predicted.argmax(axis=1)] if self.target.labels else predicted
+        predicted = self._predict_source(table, options)
+        return self.classes_[self._choose(predicted)] if self.target.labels else predicted
 
     def predict_proba(self, table: Any, **options: Any) -> np.ndarray:
         """Return the probability of each class for each row."""
         if not self.target.labels:
             raise InputError("This model predicts numbers. predict_table gives their intervals.")
-        return self._predict_source(table, options)[1]
+        return self._predict_source(table, options)
 
     def predict_table(self, table: Any, **options: Any) -> pl.DataFrame:
         """Return the rows as they were, with `prediction` and its probabilities or interval."""
@@ -65,24 +66,17 @@ class TrainedModel(Stored):
 
     def predict_with_notes(self, table: Any, **options: Any) -> Predictions:
         """Like `predict_table`, with whatever the user should know about these rows."""
-        read, predicted, notes = self._predict_source(table, options)
+        read, exposure = self._read(table, options)
+        predicted, features = self._predict_rows(read.frame, exposure)
         if self.interval is None:
-            added = {"prediction": pl.Series(self.target.labels).gather(predicted.argmax(axis=1))}
+            added = {"prediction": pl.Series(self.target.labels).gather(self._choose(predicted))}
             for index, label in enumerate(self.target.labels):
                 added[f"probability_{label}"] = pl.Series(predicted[:, index])
         else:
-            ends = self.interval.around(predicted, self.predictor.never_negative)
+            ends = self.interval.around(predicted, features, self.predictor.never_negative)
             values = map(pl.Series, (predicted, *ends))
             added = dict(zip(("prediction", "lower", "upper"), values, strict=True))
-        rows = read.raw
-        for name in added:
-            if name in rows:
-                new_name = name
-                while new_name in rows:
-                    new_name = f"input_{new_name}"
-                rows = rows.rename({name: new_name})
-                notes.append(f"The input's column {name!r} is kept as {new_name!r}.")
-        return Predictions(rows.with_columns(**added), list(added), notes)
+        return Predictions.beside(read.raw, added, self._drift(read.frame))
 
     def evaluate(self, table: Any, *, metric: str | None = None, **options: Any) -> dict[str, Any]:
         """Score the model on labelled rows, beside always guessing the training average."""
@@ -102,7 +96,9 @@ class TrainedModel(Stored):
                 f"{read.name} has no row with a usable {target.column.name!r}. "
                 f"{cause if unknown else ''}".strip()
             )
-        predicted, notes = self._predict_rows(read.frame[answers.rows], answers.exposure)
+        frame = read.frame[answers.rows]
+        predicted = self._predict_rows(frame, answers.exposure)[0]
+        notes = self._drift(frame)
         if unknown:
             notes.append(f"Not scored, since no class of the model matches them: {unknown}.")
         if target.weight and answers.weights is None:
@@ -119,31 +115,36 @@ class TrainedModel(Stored):
             "notes": notes,
         }
 
-    def _predict_source(
-        self, source: Any, options: dict[str, Any]
-    ) -> tuple[Table, np.ndarray, list[str]]:
-        extra = self.target.exposure
-        columns = [*self.columns, extra] if extra else self.columns
-        table = load_table(source, ReadOptions(**options), expect=columns)
+    def _predict_source(self, source: Any, options: dict[str, Any]) -> np.ndarray:
+        read, exposure = self._read(source, options)
+        return self._predict_rows(read.frame, exposure)[0]
+
+    def _read(self, source: Any, options: dict[str, Any]) -> tuple[Table, np.ndarray | None]:
+        extra, unused = self.target.exposure, [self.target.column.name]
+        columns = [*self.columns, self.target.column, *([extra] if extra else [])]
+        table = load_table(
+            source, ReadOptions(**options), expect=columns, optional=unused, skip=unused
+        )
         every_row = np.ones(table.frame.height, bool)
         exposure = amounts_in(table, extra.name, "an exposure", every_row) if extra else None
-        return table, *self._predict_rows(table.frame, exposure)
+        return table, exposure
 
     def _predict_rows(
         self, frame: pl.DataFrame, exposure: np.ndarray | None
-    ) -> tuple[np.ndarray, list[str]]:
+    ) -> tuple[np.ndarray, Features]:
         features = extract_features(frame, self.columns)
-        far, unseen = self.predictor.encoder.count_unfamiliar(features)
-        notes = [
-            f"{name!r} is far outside its training range in {plural(count, 'row')}, whose "
-            "predictions are unreliable. Check its units."
-            for name, count in far.items()
-        ] + [
-            f"{name!r} has a value that training saw rarely or never in {plural(count, 'row')}. "
-            "Such values are read as one category, 'other'."
-            for name, count in unseen.items()
-        ]
-        return self.predictor.predict(features, np.arange(frame.height), exposure), notes
+        predicted = self.predictor.predict(features, np.arange(frame.height), exposure)
+        return self.calibration.apply(predicted) if self.calibration else predicted, features
+
+    def _choose(self, probabilities: np.ndarray) -> np.ndarray:
+        """Each row's likeliest class or, under a cost ratio, the one that is cheaper to name."""
+        if not (threshold := self.report.get("errors", {}).get("threshold")):
+            return probabilities.argmax(axis=1)
+        positive = self.target.labels.index(threshold["positive"])
+        return np.where(probabilities[:, positive] >= threshold["value"], positive, 1 - positive)
+
+    def _drift(self, frame: pl.DataFrame) -> list[str]:
+        return self.profile.changes(frame) if self.profile else []
 
     def _check_state(self) -> None:
         predictor, labels = self.predictor, self.target.labels
@@ -159,18 +160,15 @@ class TrainedModel(Stored):
         # Whatever else does not fit shows in a trial on one empty row.
         dtypes = {"number": pl.Float64, "date": pl.Datetime}
         blank = [pl.Series(c.name, [None], dtypes.get(c.kind, pl.String)) for c in self.columns]
-        predicted, _ = self._predict_rows(pl.DataFrame(blank), None)
+        predicted, features = self._predict_rows(pl.DataFrame(blank), None)
         if predicted.shape != ((1, len(labels)) if labels else (1,)):
             raise InputError("the estimator does not fit the target")
+        if self.interval is None:
+            self._choose(predicted)
+        else:
+            self.interval.around(predicted, features, predictor.never_negative)
+        kinds = {column.name: column.kind for column in self.columns}
+        if self.profile and not self.profile.kinds.items() <= kinds.items():
+            raise InputError("the profile does not fit the columns")
         find_metric(self.report["score"]["metric"], self.target.task)
         describe_training(self.report)
-
-
-def load_trained(path: PathLike) -> TrainedModel:
-    model = load(path)
-    if not isinstance(model, TrainedModel):
-        raise InputError(
-            f"{path} holds a {type(model).__name__}, which knows nothing of a table's columns. "
-            "Use it from Python with steepest.load, or make a model with steepest train."
-        )
-    return model

@@ -1,33 +1,34 @@
-"""`train`: from a table and a target to a model and an honest score."""
+"""`train`: from a table and a target to a model, an honest score, and what to try next."""
 
-import json
-import os
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from pathlib import Path
-from typing import Any, get_args
+from collections.abc import Callable, Iterable, Mapping
+from time import monotonic
+from typing import Any
 
 import numpy as np
 
-from steepest.errors import InputError, suggest
-from steepest.jobs.model_file import MODEL_NAME, save
-from steepest.jobs.scoring import describe_scores
-from steepest.jobs.target import Answers, Target, choose_target
+from steepest.advice.adviser import advise
+from steepest.advice.consultation import check_level
+from steepest.advice.drift import TableProfile
+from steepest.advice.errors.analysis import analyse_errors
+from steepest.jobs.calibration import Calibration
+from steepest.jobs.clock import Clock
+from steepest.jobs.comparisons import add_comparisons
+from steepest.jobs.findings import Report, describe_findings
+from steepest.jobs.folder import check_folder, write_folder
+from steepest.jobs.preparation import Prepared, prepare
+from steepest.jobs.request import Request
 from steepest.jobs.trained_model import TrainedModel
-from steepest.report.summary import plural
-from steepest.selection.folds import N_FOLDS, random_folds
 from steepest.selection.intervals import PredictionInterval
-from steepest.selection.metrics import find_metric
-from steepest.selection.problem import Problem, Task, take
-from steepest.selection.race import MODELS, race
-from steepest.storage.atomic import PathLike, atomic_write, check_destination
-from steepest.tables.encoding.features import extract_features
-from steepest.tables.names import listed
+from steepest.selection.outcome import Outcome
+from steepest.selection.problem import Task, take
+from steepest.selection.race import race
+from steepest.storage.atomic import PathLike
 from steepest.tables.reader import load_table
-from steepest.tables.table import Column, Kind, ReadOptions, Table
+from steepest.tables.table import ReadOptions
 
-REPORT_NAME = "report.json"
-_KIND_OF_ID: dict[str, Kind] = {"number": "number", "date": "date", "string": "category"}
+_SECONDS_TO_FINISH, _SECONDS_TO_WRITE = 0.4, 1.4
+
+Progress = Callable[[str], None]
 
 
 def train(
@@ -37,153 +38,141 @@ def train(
     out: PathLike | None = None,
     overwrite: bool = False,
     model: str = "auto",
+    settings: Mapping[str, Any] | None = None,
     task: Task | None = None,
     metric: str | None = None,
     drop: str | Iterable[str] = (),
     keep: str | Iterable[str] = (),
+    group: str | None = None,
+    time: str | None = None,
     weight: str | None = None,
     exposure: str | None = None,
+    cost_ratio: float | None = None,
+    good_enough: float | None = None,
+    budget: float | None = None,
     seed: int = 0,
-    progress: Callable[[str], None] = lambda step: None,
+    advice: bool = True,
+    progress: Progress = lambda step: None,
+    started: float | None = None,
     **options: Any,
 ) -> TrainedModel:
     """Learn to predict the column `target` of a file, or of a pandas or Polars frame.
 
-    The keywords are the flags of `steepest train`, and `options` are those of `read_table`.
-    `progress` is called with a line of text at each step. Nothing is written unless `out` names a
-    folder.
+    The keywords are the flags of `steepest train`, with `settings` for `--set`, and `options` are
+    those of `read_table`. `progress` is called with a line of text at each step. The `budget` runs
+    from `started`, a reading of `time.monotonic`, or else from now. Nothing is written unless `out`
+    names a folder.
     """
-    _check_choice("model", model, MODELS)
-    if task is not None:
-        _check_choice("task", task, get_args(Task))
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"The seed must be a whole number, zero or above, and not {seed!r}.")
-    if out is not None:
-        out = Path(out).expanduser()
-        inputs = [table] if isinstance(table, str | os.PathLike) else []
-        for name in (MODEL_NAME, REPORT_NAME):
-            check_destination(out / name, overwrite=overwrite, inputs=inputs)
-    drop, keep = ([names] if isinstance(names, str) else list(names) for names in (drop, keep))
-    roles = {"target": [str(target)], "weight": [weight], "exposure": [exposure], "keep": keep}
-    _check_roles(roles | {"drop": drop}, str)
+    drop, keep = ((names,) if isinstance(names, str) else tuple(names) for names in (drop, keep))
+    request = Request(
+        str(target), model, settings, task, metric, drop, keep, group, time,
+        weight, exposure, cost_ratio, good_enough, budget, seed,
+    )  # fmt: skip
+    reading, folder = ReadOptions(**options), check_folder(out, overwrite, table)
+    reserve = _SECONDS_TO_FINISH + _SECONDS_TO_WRITE * bool(folder)
+    clock = Clock(budget, started or monotonic(), reserve)
 
     progress("Reading the table")
-    read = load_table(table, ReadOptions(**options), skip=drop)
-    _check_roles(roles, lambda name: read.column(name).name)
-    goal, task_reason = choose_target(read, str(target), task, weight, exposure)
-    metric = find_metric(metric, goal.task)
-    answers = goal.answers(read)
-    _check_enough(read, goal, answers)
-    columns, excluded = _choose_columns(read, goal, keep)
-
-    frame = read.frame[answers.rows] if answers.left_out else read.frame
-    features = extract_features(frame, columns)
-    y, n_classes = answers.y, len(goal.labels)
-    problem = Problem(goal.task, features, y, n_classes, answers.weights, answers.exposure)
-    folds = random_folds(len(y), seed, y if n_classes else None)
-    outcome = race(problem, folds, model, progress)
+    read = load_table(table, reading, skip=drop, verbatim=False)
+    progress("Looking for repeated entities, time order and leaks")
+    data = prepare(read, request, reading)
+    check_level(good_enough, data.metric)
+    outcome = _race(data, request, clock.share(0.6 if advice else 0.85), progress)
     progress("Fitting on all the rows")
-    predictor = outcome.winner.fit(np.arange(len(y)))
-
-    used = predictor.encoder.columns
-    excluded |= {
-        c.name: "its values never vary, or never repeat" for c in columns if c.name not in used
-    }
-    if not used:
-        reasons = "".join(
-            f" {name!r} is left out: {why}." for name, why in list(excluded.items())[:5]
+    trained, predicted = _fit(data, outcome, request)
+    progress("Looking at the errors")
+    add_comparisons(trained.report, data, outcome, seed, clock)
+    trained.report["errors"] = _analyse(data, outcome, predicted, request, clock)
+    if advice:
+        command = request.command(table, reading, folder)
+        trained.report.update(
+            _advise(data, outcome, trained.report, request, command, clock, progress)
         )
-        raise InputError(f"{read.name} has no column to learn {goal.column.name!r} from.{reasons}")
-    rows, predicted = outcome.rows, outcome.predicted
-    interval = None
-    if not n_classes:
-        weights = take(answers.weights, rows)
-        interval = PredictionInterval.learn(y[rows], predicted, weights, count=goal.task == "count")
-    report = {
-        "table": read.name,
-        "target": goal.column.name,
-        "task": goal.task,
-        "task_reason": task_reason,
-        "classes": list(goal.labels),
-        "rows": len(y),
-        "rows_left_out": answers.left_out,
-        "columns": [{"name": c.name, "kind": c.kind} for c in columns if c.name in used],
-        "excluded": [{"column": name, "reason": why} for name, why in excluded.items()],
-        "weight": goal.weight and goal.weight.name,
-        "exposure": goal.exposure and goal.exposure.name,
-        "model": outcome.winner.model,
-        "settings": outcome.winner.settings,
-        "split": {"kind": "random", "column": None, "folds": outcome.n_folds, "rows": len(rows)},
-        "seed": int(seed),
-        **describe_scores(metric, predictor, answers, rows, predicted, outcome.widen),
-        "reading": list(read.notes),
-        "notes": _notes(goal, answers),
-    }
-    kept = tuple(column for column in columns if column.name in used)
-    trained = TrainedModel(kept, goal, predictor, interval, report)
-    if out is not None:
-        _write(trained, out, overwrite)
+    if folder is not None:
+        progress("Writing the report")
+        write_folder(trained, folder, overwrite)
     return trained
 
 
-def _write(trained: TrainedModel, folder: Path, overwrite: bool) -> None:
-    """Write every file before replacing any, so that a full disk leaves an old set as it was."""
-    with atomic_write(folder / REPORT_NAME, overwrite=overwrite) as report:
-        report.write_text(json.dumps(trained.report, indent=2) + "\n", encoding="utf-8")
-        save(trained, folder / MODEL_NAME, overwrite=overwrite)
+def _race(data: Prepared, request: Request, seconds: float | None, progress: Progress) -> Outcome:
+    return race(
+        data.problem,
+        data.split.folds,
+        request.model,
+        progress,
+        settings=request.settings,
+        budget=seconds,
+        seed=request.seed,
+        metric=data.metric,
+    )
 
 
-def _check_choice(what: str, name: str, known: tuple[str, ...]) -> None:
-    if name not in known:
-        hint = suggest(str(name), known)
-        raise InputError(f"There is no {what} {name!r}.{hint} Choose from: {', '.join(known)}.")
-
-
-def _check_roles(names_of_role: dict[str, Any], resolve: Callable[[str], str]) -> None:
-    role_of_name: dict[str, str] = {}
-    for role, names in names_of_role.items():
-        for name in map(resolve, filter(None, names)):
-            if (other := role_of_name.setdefault(name, role)) != role:
-                raise InputError(f"The column {name!r} is given to both --{other} and --{role}.")
-
-
-def _check_enough(table: Table, target: Target, answers: Answers) -> None:
-    name, y = target.column.name, answers.y
-    if len(y) < N_FOLDS:
-        raise InputError(
-            f"{table.name} has {plural(len(y), 'row')} with a usable {name!r}. "
-            f"Training and testing a model takes at least {N_FOLDS}."
+def _fit(data: Prepared, outcome: Outcome, request: Request) -> tuple[TrainedModel, np.ndarray]:
+    """Return the model, and the held-out rows' predictions as it would give them."""
+    problem, split, rows, predicted = data.problem, data.split, outcome.rows, outcome.predicted
+    predictor = outcome.winner.fit(split.order)
+    y, weights = problem.y[rows], take(problem.weights, rows)
+    interval = calibration = None
+    if not problem.n_classes:
+        used = {
+            key: f for key, f in problem.features.items() if key[0] in predictor.encoder.columns
+        }
+        interval = PredictionInterval.learn(
+            y,
+            predicted,
+            weights,
+            used,
+            rows,
+            count=problem.task == "count",
+            clusters=split.clusters,
         )
-    if y.min() == y.max():
-        raise InputError(f"{table.name}: {name!r} is the same in every row that can be used.")
+    elif calibration := Calibration.learn(y, predicted, weights):
+        predicted = calibration.apply(predicted)
+    report = describe_findings(data, outcome, predictor, predicted, request.seed)
+    columns = tuple(column for column in data.columns if column.name in predictor.encoder.columns)
+    profile = TableProfile.learn(data.frame, columns, split)
+    parts = interval, report, calibration, profile
+    return TrainedModel(columns, data.target, predictor, *parts), predicted
 
 
-def _choose_columns(
-    table: Table, target: Target, keep: list[str]
-) -> tuple[list[Column], dict[str, str]]:
-    """Return the columns to learn from, and the reason for leaving out each of the others."""
-    kept = {table.column(name).name for name in keep}
-    taken = {column.name for column in target.columns}
-    excluded = {name: "dropped as asked" for name in table.raw.columns if name not in table.frame}
-    columns = []
-    for column in table.columns:
-        if column.name in taken:
-            continue
-        if column.kind == "constant":
-            excluded[column.name] = "it is constant"
-        elif column.kind != "id":
-            columns.append(column)
-        elif column.name in kept:
-            columns.append(replace(column, kind=_KIND_OF_ID[column.made_of]))
-        else:
-            excluded[column.name] = "it is an id (--keep uses it)"
-    return columns, excluded
+def _analyse(
+    data: Prepared, outcome: Outcome, predicted: np.ndarray, request: Request, clock: Clock
+) -> Report:
+    return analyse_errors(
+        data.problem,
+        outcome.rows,
+        predicted,
+        outcome.fold_predictor() if clock.allows(0.5) else None,
+        frame=data.frame,
+        columns=data.columns,
+        file_rows=data.table.file_rows.gather(data.answers.rows),
+        labels=data.target.labels,
+        metric=data.metric,
+        cost_ratio=request.cost_ratio,
+        seed=request.seed,
+    )
 
 
-def _notes(target: Target, answers: Answers) -> list[str]:
-    if not target.labels:
-        return []
-    sizes = np.bincount(answers.y, minlength=len(target.labels))
-    rare = listed(str(target.labels[k]) for k in np.flatnonzero(sizes < N_FOLDS))
-    note = f"Classes with fewer than {N_FOLDS} rows can hardly be learned or tested: {rare}."
-    return [note] if rare else []
+def _advise(
+    data: Prepared,
+    outcome: Outcome,
+    report: Report,
+    request: Request,
+    command: str,
+    clock: Clock,
+    progress: Progress,
+) -> Report:
+    split = data.split
+    return advise(
+        data.problem,
+        outcome,
+        data.metric,
+        command=command,
+        good_enough=request.good_enough,
+        seed=request.seed,
+        progress=progress,
+        budget=clock.share(0.9),
+        groups=split.clusters if split.kind == "group" else None,
+        times=split.times,
+        score=report["score"],
+    )

@@ -1,10 +1,12 @@
 """Which rows a model learns from, and which it is then tested on."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 N_FOLDS = 5
+_FIRST_TESTED = 0.5  # The share of a table's time that only ever trains
 
 
 class Fold(NamedTuple):
@@ -12,14 +14,43 @@ class Fold(NamedTuple):
     test: np.ndarray
 
 
-def random_folds(n_rows: int, seed: int, classes: np.ndarray | None = None) -> list[Fold]:
-    """Deal the shuffled rows out in turn. Each class is spread evenly, however rare it is."""
-    order = np.random.default_rng(seed).permutation(n_rows)
+def random_folds(
+    n_rows: int, seed: int, classes: np.ndarray | None = None, units: np.ndarray | None = None
+) -> list[Fold]:
+    """Deal the shuffled rows out in turn. Each class is spread evenly, however rare it is.
+
+    Rows with the same number in `units`, counted from 0, are dealt as one.
+    """
+    units = np.arange(n_rows) if units is None else units
+    sizes = np.bincount(units)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    if sizes.max() > 1:  # Units of like size follow each other, so the folds are of like size
+        order = order[np.argsort(np.frexp(sizes[order])[1], kind="stable")]
     if classes is not None:
-        order = order[np.argsort(classes[order].astype(np.uint16), kind="stable")]
-    fold_of_row = np.empty(n_rows, np.int8)
-    fold_of_row[order] = np.arange(n_rows) % N_FOLDS
+        rarity = np.argsort(np.argsort(-np.bincount(classes), kind="stable")).astype(np.uint16)
+        rarest = np.zeros(len(sizes), np.uint16)
+        np.maximum.at(rarest, units, rarity[classes])
+        order = order[np.argsort(rarest[order], kind="stable")]
+    fold_of_unit = np.empty(len(sizes), np.int8)
+    fold_of_unit[order] = np.arange(len(sizes)) % N_FOLDS
+    fold_of_row = fold_of_unit[units]
     return [
         Fold(np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold))
-        for fold in range(min(N_FOLDS, n_rows))
+        for fold in range(min(N_FOLDS, len(sizes)))
     ]
+
+
+def time_folds(times: np.ndarray) -> list[Fold]:
+    """Test each stretch of the later half on a model of all that came before it, the latest first.
+
+    A fold's rows are in time order. Rows of one time stay together, and those with none (NaN) only
+    train. There are no folds unless there are two different times.
+    """
+    undated = np.isnan(times)
+    order = np.argsort(np.where(undated, -np.inf, times), kind="stable")
+    starts = np.flatnonzero(np.diff(times[order]) > 0) + 1
+    if not len(starts):
+        return []
+    wanted = np.linspace(_FIRST_TESTED, 1, N_FOLDS, endpoint=False) * (~undated).sum()
+    cuts = np.unique([starts[np.abs(starts - row).argmin()] for row in wanted + undated.sum()])
+    return [Fold(order[:a], order[a:b]) for a, b in pairwise([*cuts, len(times)])][::-1]

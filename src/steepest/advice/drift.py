@@ -1,0 +1,208 @@
+"""What the training columns looked like, so that `predict` can name those that have changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.stats import betabinom
+
+from steepest.advice.splits import Split
+from steepest.advice.splits_columns import as_numbers
+from steepest.core.stored import Stored
+from steepest.errors import InputError
+from steepest.tables.names import listed
+from steepest.tables.table import Column
+
+_MOST_ROWS = 50_000
+_KNOTS, _MOST_LEVELS, _STRETCHES = 41, 1000, 10
+_MOVED = 0.2  # The share of the rows that must have moved, for a change to matter
+_FAR, _ABSURD = 3, 100  # Training ranges beyond the training range
+_OTHER_UNIT = 8  # The least factor that is called a change of unit
+_FALSE_ALARMS = 1e-3  # A table, from the rows' luck alone
+
+
+@dataclass(frozen=True, eq=False)
+class NumberProfile(Stored):
+    kind = "number"
+
+    knots: np.ndarray  # From the least value to the greatest
+    shares: np.ndarray  # Of the values, up to each knot
+    sizes: np.ndarray  # Of those that are not zero: the least, the 1st, 50th and 99th percentile
+    gaps: float
+    tolerance: float  # How far a stretch of the training rows itself strays
+
+    @classmethod
+    def learn(cls, cells: pl.Series) -> "NumberProfile | None":
+        values = as_numbers(cells)
+        known = np.sort(values[np.isfinite(values)])
+        if not known.any():
+            return None
+        knots = np.unique(np.quantile(known, np.linspace(0, 1, _KNOTS), method="nearest"))
+        shares = np.searchsorted(known, knots, "right") / len(known)
+        sizes = np.quantile(np.abs(known[known != 0]), [0, 0.01, 0.5, 0.99], method="nearest")
+        profile = cls(knots, shares, sizes, 1 - len(known) / len(values), 0.0)
+        return cls(knots, shares, sizes, profile.gaps, _tolerance(profile, cells))
+
+    def distance(self, cells: pl.Series) -> float:
+        """Kolmogorov and Smirnov's, at the knots."""
+        values = np.sort(as_numbers(cells.drop_nulls()))
+        shares = np.searchsorted(values, self.knots, "right") / max(1, len(values))
+        return float(np.abs(shares - self.shares).max()) if len(values) else 0.0
+
+    def change(self, cells: pl.Series, trained_on: int, luck: float) -> str | None:
+        values = as_numbers(cells.drop_nulls())
+        if factor := self._other_unit(np.abs(values[values != 0])):
+            size = f"{float(f'{max(factor, 1 / factor):.1g}'):,.0f}"
+            how = "larger" if factor > 1 else "smaller"
+            return f"is about {size} times {how} than in training. Check its unit"
+        low, high = self.knots[0], self.knots[-1]
+        beyond = np.maximum(low - values, values - high) / (high - low or np.inf)
+        far = int((beyond > _FAR).sum())
+        # A long tail now and then gives an ordinary row that is far out.
+        if far > 5 * len(values) // trained_on or (beyond > _ABSURD).any():
+            return (
+                f"is far outside its training range, {low:,.6g} to {high:,.6g}, in {far:,} of "
+                f"{len(cells):,} rows. Check its unit"
+            )
+        if self.distance(cells) > max(
+            self.tolerance, luck / (len(values) / len(cells) or 1) ** 0.5
+        ):
+            was = self.knots[np.searchsorted(self.shares, 0.5)]
+            return f"has drifted: its median is {np.median(values):,.4g}, and was {was:,.4g}"
+        return None
+
+    def _other_unit(self, sizes: np.ndarray) -> float | None:
+        if not len(sizes):
+            return None
+        least, small, usual, large = self.sizes
+        factor = float(np.median(sizes) / usual)
+        if len(sizes) < 5:  # One small value tells little, unless none was ever nearly so small
+            is_strange = (sizes > 30 * large) & (sizes > 3 * np.abs(self.knots).max())
+            is_strange |= (sizes < least / 30) & (least > usual / 30)
+            return factor if is_strange.all() else None
+        beyond = (sizes > large).mean() if factor > 1 else (sizes < small).mean()
+        return factor if beyond > 0.7 and not 1 / _OTHER_UNIT < factor < _OTHER_UNIT else None
+
+    def _check_state(self) -> None:
+        self._expect("knots", (max(1, self.knots.size),))
+        self._expect("shares", self.knots.shape)
+        self._expect("sizes", (4,))
+
+
+@dataclass(frozen=True, eq=False)
+class CategoryProfile(Stored):
+    kind = "category"
+
+    levels: np.ndarray  # The commonest of those that repeat, in lower case
+    shares: np.ndarray  # Of each, among the cells that are not empty
+    strangers: int  # About how many such cells a second training table would have outside them
+    gaps: float
+    tolerance: float
+
+    @classmethod
+    def learn(cls, cells: pl.Series) -> "CategoryProfile | None":
+        counts = _count_levels(cells)
+        common = counts.filter(pl.col("count") > 1).head(_MOST_LEVELS)
+        if common.is_empty():
+            return None
+        sizes, total = common["count"].to_numpy(), cells.count()
+        strangers = int(total - sizes.sum() + 2 * (sizes == 2).sum())  # After Good and Turing
+        facts = common["level"].to_numpy(), sizes / total, strangers, 1 - total / len(cells)
+        return cls(*facts, _tolerance(cls(*facts, 0.0), cells))
+
+    def distance(self, cells: pl.Series) -> float:
+        """The greatest change in a level's share."""
+        return float(np.abs(self._shares_in(cells) - self.shares).max()) if cells.count() else 0.0
+
+    def change(self, cells: pl.Series, trained_on: int, luck: float) -> str | None:
+        new = _count_levels(cells).filter(~pl.col("level").is_in(self.levels.tolist()))
+        count, total = int(new["count"].sum()), cells.count()
+        usual = max(1.0, trained_on * (1 - self.gaps) - self.strangers)
+        chance = betabinom.sf(count - 1, total, self.strangers + 0.5, usual) if count else 1.0
+        if chance < 5 * _FALSE_ALARMS and count > total / 100:
+            return (
+                f"has values that training saw rarely or never, in {count:,} of {len(cells):,} "
+                f"rows: {listed(new['level'], 3)}"
+            )
+        if self.distance(cells) > max(self.tolerance, luck / (total / len(cells) or 1) ** 0.5):
+            shares = self._shares_in(cells)
+            most = int(np.abs(shares - self.shares).argmax())
+            level, was = listed([self.levels[most]]), self.shares[most]
+            return f"has drifted: {level} is in {shares[most]:.0%} of rows, and was in {was:.0%}"
+        return None
+
+    def _shares_in(self, cells: pl.Series) -> np.ndarray:
+        found = dict(_count_levels(cells).iter_rows())
+        return np.array([found.get(level, 0) for level in self.levels]) / cells.count()
+
+    def _check_state(self) -> None:
+        self._expect("shares", (max(1, self.levels.size),))
+        if self.strangers < 0 or set(map(type, self.levels.tolist())) != {str}:
+            raise InputError("a column's profile is invalid")
+
+
+Profile = NumberProfile | CategoryProfile
+
+
+@dataclass(frozen=True, eq=False)
+class TableProfile(Stored):
+    columns: dict[str, Profile]
+    rows: int
+    rows_each: float  # Of an entity, whose rows tell about as much as one
+
+    @classmethod
+    def learn(cls, frame: pl.DataFrame, columns: Sequence[Column], split: Split) -> "TableProfile":
+        """Dates and the column of time are not watched: new rows are expected to be later."""
+        rows = split.order
+        if len(rows) > _MOST_ROWS:
+            rows = rows[np.random.default_rng(0).random(len(rows)) < _MOST_ROWS / len(rows)]
+        kinds: dict[str, type[Profile]] = {"number": NumberProfile, "category": CategoryProfile}
+        watched = [c for c in columns if c.kind in kinds and c.name != split.column]
+        found = {c.name: kinds[c.kind].learn(frame[c.name].gather(rows)) for c in watched}
+        sizes = np.ones(1)
+        if split.kind == "group" and split.clusters is not None:
+            sizes = np.bincount(split.clusters)
+        profiles = {name: profile for name, profile in found.items() if profile}
+        return cls(profiles, len(rows), float(sizes @ sizes / sizes.sum()))
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return {name: profile.kind for name, profile in self.columns.items()}
+
+    def changes(self, frame: pl.DataFrame) -> list[str]:
+        """Say of each column how these rows differ from training by more than luck would."""
+        if frame.height > _MOST_ROWS:
+            frame = frame.sample(_MOST_ROWS, seed=0)
+        if frame.is_empty() or not self.columns:
+            return []
+        # The bound of Dvoretzky, Kiefer and Wolfowitz, shared among the columns
+        variance = self.rows_each * (1 / frame.height + 1 / self.rows)
+        luck = float(np.sqrt(np.log(2 * len(self.columns) / _FALSE_ALARMS) * variance / 2))
+        changes = []
+        for name, profile in self.columns.items():
+            cells = frame[name]
+            change, gaps = profile.change(cells, self.rows, luck), 1 - cells.count() / len(cells)
+            if not change and gaps - profile.gaps > max(_MOVED, luck):
+                change = f"is empty in {gaps:.0%} of rows, and was in {profile.gaps:.0%}"
+            if change:
+                changes.append(f"{name!r} {change}.")
+        return changes
+
+    def _check_state(self) -> None:
+        are_profiles = all(isinstance(profile, Profile) for profile in self.columns.values())
+        if not (are_profiles and self.rows >= 1 and self.rows_each >= 1):
+            raise InputError("the table's profile is invalid")
+
+
+def _tolerance(profile: Profile, cells: pl.Series) -> float:
+    """A season or a region of the training table is nothing new."""
+    size = max(100, -(-len(cells) // _STRETCHES))
+    strays = [profile.distance(cells[at : at + size]) for at in range(0, len(cells) - 50, size)]
+    return max(_MOVED, 1.25 * max(strays, default=0))
+
+
+def _count_levels(cells: pl.Series) -> pl.DataFrame:
+    counts = cells.drop_nulls().cast(pl.String).rename("level").value_counts()
+    merged = counts.group_by(pl.col("level").str.to_lowercase()).sum()
+    return merged.sort("count", "level", descending=[True, False])

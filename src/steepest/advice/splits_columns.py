@@ -1,0 +1,26 @@
+"""A table's columns as plain arrays, for the checks of its splits, leaks and drift."""
+
+import numpy as np
+import polars as pl
+
+_MILLISECONDS_A_DAY = 86_400_000
+
+
+def codes_of(cells: pl.Series) -> np.ndarray:
+    """Number the distinct values in order, from 1. A gap is 0."""
+    return cells.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+
+
+def as_numbers(cells: pl.Series) -> np.ndarray:
+    """Return numbers as they are, dates as days, and labels as codes. A gap is NaN."""
+    if cells.dtype.is_temporal():
+        cells = cells.dt.epoch("ms") / _MILLISECONDS_A_DAY
+    elif not cells.dtype.is_numeric():
+        cells = cells.rank("dense")
+    return cells.cast(pl.Float64).to_numpy()
+
+
+def ranks_of(values: np.ndarray) -> np.ndarray:
+    """Return each value's place between 0 and 1. Ties share a place, and gaps come last."""
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[which] / len(values)

@@ -1,0 +1,56 @@
+"""Finding copied rows, which a model would be tested on after learning them by heart."""
+
+import numpy as np
+import polars as pl
+
+from steepest.advice.splits_columns import codes_of
+
+_BY_CHANCE = 0.05  # A row that chance would repeat less often than this may have been copied
+_EXCESS = 10  # They were, if this many times more of them repeat than chance explains
+_COMMONPLACE = 0.02  # A row that makes up more of a table is its usual row, such as all zeros
+_PARENTS = 6
+
+
+def number_originals(frame: pl.DataFrame, texts: set[str]) -> np.ndarray | None:
+    """Give each row the number of its original, from 0. Return None if no row is a copy.
+
+    Rows of few-valued columns repeat by chance, as new rows will. Those are no copies.
+    """
+    n, hashes = frame.height, frame.hash_rows()
+    if hashes.n_unique() == n:
+        return None
+    _, first, pattern, repeats = np.unique(hashes.to_numpy(), True, True, True)
+    repeated = (repeats > 1) & (repeats <= max(20, _COMMONPLACE * n))
+    expected = _expected_repeats(frame[first], texts, n)
+    unlikely = expected < _BY_CHANCE
+    copied = repeated & unlikely
+    if copied.sum() <= _EXCESS * expected[unlikely].sum():
+        return None
+    original = np.where(copied[pattern], first[pattern], np.arange(n))
+    return np.unique(original, return_inverse=True)[1]
+
+
+def _expected_repeats(distinct: pl.DataFrame, texts: set[str], n_rows: int) -> np.ndarray:
+    """How often each distinct row would come up again, as the other distinct rows tell it.
+
+    Each cell's chance is taken given the earlier cell that foretells it best, so that columns
+    which say the same thing count once.
+    """
+    expected = np.full(distinct.height, float(n_rows))
+    earlier: list[tuple[np.ndarray, np.ndarray]] = []
+    for cells in sorted(distinct, key=lambda cells: -cells.n_unique()):
+        codes = codes_of(cells)
+        counts = np.bincount(codes)[codes]
+        # A label that has come up will do so again. A measurement or a sentence need not.
+        is_measured = cells.dtype.is_float() or cells.name in texts
+        chance = share = (counts - 0.9999 * is_measured) / distinct.height
+        for parent, parent_counts in earlier[-_PARENTS:]:
+            pairs = parent * (codes.max() + 1) + codes
+            if pairs.max() > 4 * len(pairs):
+                pairs = codes_of(pl.Series(pairs))
+            chance = np.maximum(chance, (np.bincount(pairs)[pairs] - 1 + share) / parent_counts)
+        expected *= chance
+        if expected.sum() < _BY_CHANCE:
+            break
+        earlier.append((codes, counts))
+    return expected

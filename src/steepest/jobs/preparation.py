@@ -1,0 +1,168 @@
+"""From a table to a problem: its target, its usable rows, its split, and its honest columns."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from steepest.advice.leaks import Leak, find_leaks
+from steepest.advice.splits import Choice, Split, choose_split
+from steepest.errors import InputError
+from steepest.jobs.request import Request, names_a_column
+from steepest.jobs.target import Answers, Target, choose_target
+from steepest.report.summary import plural
+from steepest.selection.folds import N_FOLDS
+from steepest.selection.metrics import find_metric
+from steepest.selection.problem import Problem
+from steepest.tables.encoding.features import extract_features
+from steepest.tables.names import require_name
+from steepest.tables.reader import load_table
+from steepest.tables.table import Column, Kind, ReadOptions, Table
+
+_KIND_OF_ID: dict[str, Kind] = {"number": "number", "date": "date", "string": "category"}
+_MOST_DROPPED_READ = 30
+
+
+@dataclass(frozen=True)
+class Prepared:
+    table: Table
+    target: Target
+    task_reason: str
+    metric: str
+    answers: Answers
+    frame: pl.DataFrame  # The usable rows, which the problem's rows line up with
+    columns: list[Column]  # To learn from
+    excluded: dict[str, str]  # Why each other column is left out
+    split: Split
+    leaks: list[Leak]
+    problem: Problem
+
+    def problem_with(self, columns: list[Column]) -> Problem:
+        features = self.problem.features | extract_features(self.frame, columns)
+        return replace(self.problem, features=features)
+
+    def require_a_column(self, used: set[str]) -> dict[str, str]:
+        """Return why each column that is not among those `used` is left out."""
+        idle = [column.name for column in self.columns if column.name not in used]
+        excluded = self.excluded | dict.fromkeys(idle, "its values never vary, or never repeat")
+        if not used:
+            reasons = "".join(f" {n!r} is left out: {why}." for n, why in [*excluded.items()][:5])
+            target = self.target.column.name
+            raise InputError(f"{self.table.name} has no column to learn {target!r} from.{reasons}")
+        return excluded
+
+
+def prepare(table: Table, request: Request, options: ReadOptions) -> Prepared:
+    request.check_roles(lambda name: require_name(name, table.raw.columns, table.name))
+    target, task_reason = choose_target(
+        table, request.target, request.task, request.weight, request.exposure
+    )
+    metric = find_metric(request.metric, target.task)
+    answers = target.answers(table)
+    _check_answers(table, target, answers, request)
+    keep = {table.column(name).name for name in request.keep}
+    columns, excluded = _choose_columns(table, target, keep)
+
+    # Dropping a person's id or a date does not make the rows independent.
+    whole = _with_dropped(table, options)
+    frame = whole.frame[answers.rows] if answers.left_out else whole.frame
+    taken = {column.name for column in target.columns}
+    y, is_class = answers.y, bool(target.labels)
+    split = choose_split(
+        frame,
+        [c for c in whole.columns if c.name not in taken and c.kind != "constant"],
+        y,
+        learned_from={column.name for column in columns} - (keep & _ids(table)),
+        is_class=is_class,
+        group=_splitter(whole, request.group),
+        time=_splitter(whole, request.time, is_time=True),
+        seed=request.seed,
+    )
+    if split.kind == "group" and split.column not in {*keep, *taken} and len(columns) > 1:
+        excluded.setdefault(str(split.column), "it names the groups (--keep uses it)")
+        columns = [column for column in columns if column.name != split.column]
+    leaks = find_leaks(frame, columns, y, split, is_class=is_class, keep=keep)
+    for leak in leaks:
+        excluded |= dict.fromkeys(leak.left_out, f"a leak, as {leak.reason} (--keep uses it)")
+    columns = [column for column in columns if column.name not in excluded]
+
+    features = extract_features(frame, columns)
+    problem = Problem(
+        target.task, features, y, len(target.labels), answers.weights, answers.exposure
+    )
+    prepared = Prepared(
+        whole, target, task_reason, metric, answers, frame, columns, excluded, split, leaks, problem
+    )
+    prepared.require_a_column({column.name for column in columns})
+    return prepared
+
+
+def _check_answers(table: Table, target: Target, answers: Answers, request: Request) -> None:
+    name, y = target.column.name, answers.y
+    if len(y) < N_FOLDS:
+        raise InputError(
+            f"{table.name} has {plural(len(y), 'row')} with a usable {name!r}. "
+            f"Training and testing a model takes at least {N_FOLDS}."
+        )
+    if y.min() == y.max():
+        raise InputError(f"{table.name}: {name!r} is the same in every row that can be used.")
+    if request.cost_ratio is not None and len(target.labels) != 2:
+        holds = f"{len(target.labels):,} classes" if target.labels else "numbers"
+        raise InputError(
+            f"--cost-ratio is for a target with two classes, and {name!r} has {holds}."
+        )
+
+
+def _ids(table: Table) -> set[str]:
+    return {column.name for column in table.columns if column.kind == "id"}
+
+
+def _choose_columns(
+    table: Table, target: Target, keep: set[str]
+) -> tuple[list[Column], dict[str, str]]:
+    """Return the columns to learn from, and the reason for leaving out each of the others."""
+    taken = {column.name for column in target.columns}
+    excluded = {name: "dropped as asked" for name in table.raw.columns if name not in table.frame}
+    columns = []
+    for column in table.columns:
+        if column.name in taken:
+            continue
+        if column.kind == "constant":
+            excluded[column.name] = "it is constant"
+        elif column.kind != "id":
+            columns.append(column)
+        elif column.name in keep:
+            columns.append(replace(column, kind=_KIND_OF_ID[column.made_of]))
+        else:
+            excluded[column.name] = "it is an id (--keep uses it)"
+    return columns, excluded
+
+
+def _with_dropped(table: Table, options: ReadOptions) -> Table:
+    """Add the dropped columns that can be read. A fault in one must not stop the job."""
+    spelling = ReadOptions(decimal=options.decimal, date_order=options.date_order)
+    dropped = [name for name in table.raw.columns if name not in table.frame]
+    for name in dropped[:_MOST_DROPPED_READ]:
+        with suppress(InputError):
+            read = load_table(table.raw.select(name), spelling)
+            if read.frame.columns == [name] and read.frame.height == table.frame.height:
+                frame, columns = table.frame.hstack(read.frame), table.columns + read.columns
+                table = replace(table, frame=frame, columns=columns)
+    return table
+
+
+def _splitter(table: Table, name: str | None, *, is_time: bool = False) -> Choice:
+    if not names_a_column(name):
+        return "auto" if name is None else "none"
+    found = require_name(str(name), table.raw.columns, table.name)
+    if found not in table.frame:
+        raise InputError(f"{table.name}: {found!r} cannot be read. To see why, do not --drop it.")
+    column = table.column(found)
+    if is_time and column.made_of == "string":
+        # Spellings such as 2021-Q3 and 2021-W07 sort as their times do.
+        cells = table.frame[found].drop_nulls()
+        if cells.str.len_chars().n_unique() > 1 or not cells.str.contains(r"^\d{4}").all():
+            raise InputError(
+                f"--time needs dates or numbers, and {found!r} holds {cells[0]!r:.60}."
+            )
+    return column
