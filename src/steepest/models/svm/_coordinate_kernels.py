@@ -1,15 +1,10 @@
 """One sweep of dual coordinate descent over compressed rows. Dense ones have no `indices`."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
+from steepest.core.engine.intrinsics import prefetch
 
 # The columns of `table`, which keeps a row's numbers in one cache line
 BETA, TARGET, LOW, HIGH, CURVATURE, ALONG_MEAN, SOFTNESS = range(7)
@@ -65,14 +60,15 @@ def sweep(
     total, along_mean, offset = sums[0], sums[1], sums[2]
     kept, worst, gap, last = 0, 0.0, 0.0, len(order) - 1
     for place in range(len(order)):
-        _prefetch(bounds, order[min(place + 2 * _AHEAD, last)])
+        # Rows come in random order, which the processor cannot foresee
+        prefetch(bounds, order[min(place + 2 * _AHEAD, last)])
         coming = order[min(place + _AHEAD, last)]
-        _prefetch(table, 8 * coming)
+        prefetch(table, 8 * coming)
         for k in range(np.int64(bounds[coming]), np.int64(bounds[coming + 1]) * far, 16):
             if indices is not None:
-                _prefetch(indices, k)
-            _prefetch(data, k)
-            _prefetch(data, k + 8)
+                prefetch(indices, k)
+            prefetch(data, k)
+            prefetch(data, k + 8)
         i, product = np.uint64(order[place]), 0.0
         first, end = bounds[i], bounds[i + np.uint64(1)]
         for k in range(first, end):
@@ -103,18 +99,3 @@ def sweep(
                 coef[_column(indices, k, first)] += step * data[k]
     sums[0], sums[1] = total, along_mean
     return kept, worst, gap
-
-
-@intrinsic
-def _prefetch(_: Any, array: Any, place: Any) -> Any:
-    """Start to load a cell. Rows come in random order, which the processor cannot foresee."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        cells = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(cells, [arguments[1]]), cgutils.voidptr_t)
-        word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, word(0), word(3), word(1)])
-
-    return types.void(array, types.intp), generate
