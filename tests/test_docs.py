@@ -1,4 +1,4 @@
-"""The links in the docs lead somewhere."""
+"""The links in the docs lead somewhere, and their self-contained examples run."""
 
 import re
 from pathlib import Path
@@ -13,3 +13,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_links(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", ["architecture", "estimators", "linear-models", "tuning"])
+def test_examples_run(name):
+    page = (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
+    examples = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    assert examples
+    exec("\n".join(examples), {"__name__": "example"})

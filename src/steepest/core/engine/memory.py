@@ -106,6 +106,10 @@ class MemoryRows:
         """The stored array or CSR matrix, for a model that drives its own work over it."""
         return self._matrix if self._index is None else self._copy(self._index)
 
+    def origin(self) -> tuple[Any, Array]:
+        """The matrix as it was given, and the position in it of each of these rows."""
+        return self._matrix, self._positions(np.arange(self.n_rows))
+
     def require_finite(self) -> None:
         cell = self._first_cell_not_finite()
         if cell is not None:

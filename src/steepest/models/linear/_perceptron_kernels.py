@@ -1,15 +1,10 @@
 """The perceptron's pass over the rows."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
+from steepest.core.engine.intrinsics import prefetch
 
 _ROWS_AHEAD = 6
 
@@ -44,14 +39,14 @@ def learn_rows(
     scale = 1.0  # The weights are this times theta, so that decay costs nothing
     for number in range(len(order)):
         if number + 2 * _ROWS_AHEAD < len(order):  # Shuffled rows would each wait for memory
-            _prefetch(bounds, order[number + 2 * _ROWS_AHEAD])
+            prefetch(bounds, order[number + 2 * _ROWS_AHEAD])
             soon = order[number + _ROWS_AHEAD]
-            _prefetch(y, soon)
+            prefetch(y, soon)
             ahead = np.int64(bounds[soon])
             for at in range(ahead, min(np.int64(bounds[soon + 1]), ahead + 256), 8):
-                _prefetch(values, at)
+                prefetch(values, at)
                 if columns is not None:
-                    _prefetch(columns, at)
+                    prefetch(columns, at)
         i = order[number]
         start = np.uint64(bounds[i])
         count = np.uint64(bounds[i + 1]) - start
@@ -89,16 +84,3 @@ def learn_rows(
             scale = 1.0
     for k in outputs:
         visits[k] += len(order)
-
-
-@intrinsic
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        flag = ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
-        prefetch = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(prefetch, [address, flag(0), flag(3), flag(1)])  # Read, keep, data
-
-    return types.void(array, types.intp), generate

@@ -107,8 +107,8 @@ class KernelMachine(Estimator):
         """Settle the kernel for these rows."""
         X, kept, height = (
             rows.matrix(),
-            rows._positions(np.arange(rows.n_rows)),
-            rows._matrix.shape[0],
+            rows.origin()[1],
+            rows.origin()[0].shape[0],
         )
         self.shape_fit_ = (height, rows.n_features)
         self._gamma, self._centre, self._sparse = 0.0, None, False
@@ -126,7 +126,7 @@ class KernelMachine(Estimator):
             # Class weights change the cost, but not the geometry
             weight = as_weights(sample_weight, height)
             given = rows if weight is None and not rows.has("weight") else None
-            given = given or self._rows(rows._matrix, weight=weight)
+            given = given or self._rows(rows.origin()[0], weight=weight)
             formula = Formula.fitted_to(X, column_moments(given), self.kernel, self.gamma)
             self._gamma, self._centre, self._sparse = formula.gamma, formula.centre, formula.sparse
         max_iter = None if self.max_iter == -1 else int(self.max_iter)
