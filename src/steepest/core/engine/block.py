@@ -45,6 +45,12 @@ class Block(Protocol):
     # The methods below see the stored rows, whatever the block is centred on. `groups` gives each
     # row a number from 0, and `centres` has a row for each group.
 
+    def stored_matrix(self) -> tuple[Array, int]:
+        """A contiguous float matrix that holds the rows, and where they start in it.
+
+        A dense block copies nothing, so a kernel may read just the rows that it needs.
+        """
+
     def rows_at(self, index: Array) -> Array:
         """A few rows, written out."""
 

@@ -82,6 +82,9 @@ class DenseBlock:
         count, width = self.shape
         return read_only(self.dense().ravel()), None, np.arange(count + 1) * width
 
+    def stored_matrix(self) -> tuple[Array, int]:
+        return self._matrix, self._start
+
     def rows_at(self, index: Array) -> Array:
         return np.ascontiguousarray(self._matrix[self._start + index], np.float64)
 

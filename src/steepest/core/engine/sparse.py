@@ -105,6 +105,9 @@ class SparseBlock:
     def stored_rows(self) -> tuple[Array, Array, Array]:
         return self._parts
 
+    def stored_matrix(self) -> tuple[Array, int]:
+        return read_only(SparseBlock(self._parts, self.shape[1]).dense()), 0
+
     def rows_at(self, index: Array) -> Array:
         data, indices, bounds = self._parts
         rows = np.zeros((len(index), self.shape[1]))
