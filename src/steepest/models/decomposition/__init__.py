@@ -1,0 +1,1 @@
+"""Models that explain many columns by a few hidden ones."""

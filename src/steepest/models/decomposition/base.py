@@ -1,0 +1,124 @@
+"""What the decompositions share: each is a linear map from centred rows to a few scores."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from steepest.core.arrays import EPSILON, Array
+from steepest.core.engine.block import Batch
+from steepest.core.engine.memory import MemoryRows
+from steepest.core.engine.rows import Rows
+from steepest.core.estimator import Estimator
+from steepest.core.inputs import as_matrix, as_weights
+from steepest.core.statistics.moments import reject_overflow
+from steepest.errors import InputError
+
+
+class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """Scores are `(X - mean_) @ encoder.T`, and rows are about `scores @ decoder + mean_`."""
+
+    mean_: Array
+    components_: Array
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def transform(self, X: Any) -> Array:
+        """Each row's score on each component."""
+        rows = self._rows(self._matrix(X))
+        encoder = np.asfortranarray(self._encoder())
+        return _map_floats(rows, lambda batch: batch.X.centred(self.mean_).matvec(encoder).T)
+
+    def inverse_transform(self, X: Any) -> Array:
+        """The rows that these scores stand for."""
+        self._require_fitted()
+        rows, decoder = MemoryRows(as_matrix(X)), self._decoder().T
+        if rows.n_features != len(self.components_):
+            raise InputError(
+                f"X has {rows.n_features} columns, but this {type(self).__name__} has "
+                f"{len(self.components_)} components."
+            )
+        return _map_floats(rows, lambda batch: batch.X.matvec(decoder).T + self.mean_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def _encoder(self) -> Array:
+        raise NotImplementedError
+
+    def _decoder(self) -> Array:
+        raise NotImplementedError
+
+    def _weighted_rows(self, X: Any, sample_weight: Any, *, first: bool = True) -> MemoryRows:
+        matrix = self._matrix(X, first=first)
+        return self._rows(matrix, weight=as_weights(sample_weight, matrix.shape[0]))
+
+    def _all_rows(self, X: Any, sample_weight: Any) -> MemoryRows:
+        """The rows of a whole fit, where one is not enough."""
+        rows = self._weighted_rows(X, sample_weight)
+        if rows.n_rows < 2:
+            raise InputError(f"{type(self).__name__} needs two rows or more, but X has 1 sample.")
+        return rows
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        width = self._matrix_width()
+        self._expect("mean_", (width,))
+        self._expect("components_", (max(np.size(self.components_) // width, 1), width))
+
+
+class GaussianDecomposition(Decomposition):
+    """A decomposition whose rows are Gaussian: a few shared factors, plus noise in each column."""
+
+    noise_variance_: Any
+
+    def score_samples(self, X: Any) -> Array:
+        """Each row's log density, over the directions in which the training rows varied."""
+        rows = self._rows(self._matrix(X))
+        return self._map_rows(rows, self._log_density())
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean log density of the rows."""
+        return float(self.score_samples(X).mean())
+
+    def get_covariance(self) -> Array:
+        """The covariance of the columns under the model."""
+        self._require_fitted()
+        loadings = self._loadings()
+        covariance = loadings.T @ loadings
+        covariance[np.diag_indices_from(covariance)] += self.noise_variance_
+        return covariance
+
+    def _loadings(self) -> Array:
+        raise NotImplementedError
+
+    def _log_density(self) -> Callable[[Batch], Array]:
+        raise NotImplementedError
+
+
+def _map_floats(rows: Rows, compute: Callable[[Batch], Array]) -> Array:
+    """The results in the precision of the rows, checked while each is still in the cache."""
+    dtype = np.float64 if rows.precision == EPSILON else np.float32
+
+    def checked(batch: Batch) -> Array:
+        result = compute(batch).astype(dtype, copy=False)
+        cells = result.ravel("K")
+        if not math.isfinite(cells @ cells) and not np.isfinite(cells).all():
+            reject_overflow(rows)
+        return result
+
+    with np.errstate(all="ignore"):
+        return rows.map(checked)
+
+
+def signs_of(axes: Array) -> Array:
+    """A column of signs that make each row's largest entry positive; of ties, the first."""
+    size = np.abs(axes)
+    leading = (size >= (1 - 1e-7) * size.max(axis=1, keepdims=True)).argmax(axis=1)
+    return np.where(axes[np.arange(len(axes)), leading] < 0, -1.0, 1.0)[:, None]
