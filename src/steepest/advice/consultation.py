@@ -79,7 +79,7 @@ def consult(
     verdict = judge(bench, curve, experiments, good_enough)
     forecast = Forecast.of(bench, curve, stick)
     entries = [_entry(bench, curve, experiment, stick) for experiment in experiments]
-    entries.append(_more_rows(bench, curve, forecast, stick, verdict.name != "no signal"))
+    entries.append(_more_rows(bench, curve, forecast, stick, verdict.name))
     entries = [entry for entry in entries if math.isfinite(entry.fields["gain"])]
     entries.sort(key=lambda entry: (not entry.fields["helps"], -entry.fields["gain"]))
     refitted, *more_data = (
@@ -164,19 +164,21 @@ def _entry(bench: Bench, curve: list[Run], experiment: Experiment, stick: Yardst
 
 
 def _more_rows(
-    bench: Bench, curve: list[Run], forecast: Forecast, stick: Yardstick, has_signal: bool
+    bench: Bench, curve: list[Run], forecast: Forecast, stick: Yardstick, verdict: str
 ) -> _Entry:
     gains, value = gain_from_rows(bench, curve, forecast, 2), bench.subject.score["value"]
     loss = math.nan if value is None else stick.loss(value)
     gain, low, high = (stick.improvement(loss, loss * math.exp(-each)) for each in gains)
     fields = {
         "action": _WORDS["more rows"][0],
-        "gain": gain, "low": low, "high": high,
-        "helps": has_signal and gains[1] > 0 and gains[0] > _WORTH_NEW_ROWS,
+        "gain": gain,
+        "low": low,
+        "high": high,
+        "helps": verdict != "no signal" and gains[1] > 0 and gains[0] > _WORTH_NEW_ROWS,
         "apply": None,
         "remedy": "more rows",
     }
-    return _Entry(fields, gains[2])
+    return _Entry(fields, math.inf if verdict in ("variance", "both") else gains[2])
 
 
 def _will_not_help(entries: list[_Entry]) -> list[str]:

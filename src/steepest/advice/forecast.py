@@ -19,6 +19,8 @@ FACTORS = (2, 4, 10)
 _HALVINGS = 3
 _FEWEST_ROWS = 4
 _DRAWS = 2000  # Of each family
+_SATURATED = 0.6  # Parameters a row
+_MOST_SLACK = 0.15
 _HEAVY_TAILS = 4  # Degrees of freedom: one odd point must not decide the forecast
 
 
@@ -82,10 +84,15 @@ class Forecast:
             )
             # Far from the last point, a family may be wrong without harm.
             misfit = 0.15 * (1 + step) * (np.abs(high - low) + abs(measured.value)) + 1e-4
-            spread, miss = np.hypot(measured.error, misfit), measured.value - (high - low)
+            miss = measured.value - (high - low)
+            # With about as many parameters as rows, the loss peaks and falls again.
+            for run, expected, doubt in ((smaller, 0.5, 0.6), (larger, -0.05, 0.25)):
+                erratic = (exponent == 0) & (reducible * curve[0].rows > _SATURATED * run.rows)
+                miss[erratic], misfit[erratic] = measured.value - expected, doubt
+            spread = np.hypot(measured.error, misfit)
             log_weight -= np.log(spread) + 2.5 * np.log1p((miss / spread) ** 2 / _HEAVY_TAILS)
             if step == 0:
-                missed = np.sqrt((miss**2 - measured.error**2).clip(0))
+                missed = np.sqrt((miss**2 - spread**2).clip(0, _MOST_SLACK**2))
         weight = np.exp(np.nan_to_num(log_weight - np.nanmax(log_weight), nan=0.0))
         slack, stretch = random.standard_normal((2, len(weight)))
         return cls(reducible, exponent, starts, 0.5 * missed * slack, np.exp(0.3 * stretch), weight)
@@ -104,7 +111,9 @@ def _draw(gap: float, start: float, random: np.random.Generator) -> tuple[np.nda
     near_gap = gap * np.exp(random.normal(-0.3, 0.6, 2 * _DRAWS))
     anywhere = np.exp(random.uniform(math.log(min(gap, 0.01)), 0, 2 * _DRAWS))
     flexible = np.where(random.random(2 * _DRAWS) < 0.4, near_gap, anywhere)
-    odds = gap / (1 - gap) * np.exp(random.normal(0, 0.25, _DRAWS))
+    # A model that fits its rows perfectly does not show how many parameters it has to spare.
+    odds = min(gap, 0.75) / (1 - min(gap, 0.75))
+    odds *= np.exp(random.normal(0, 0.25 if gap < 0.75 else 0.7, _DRAWS))
     reducible = np.concatenate([odds / (1 + odds), np.where(flexible < 1, flexible, anywhere)])
     exponent = [
         np.zeros(_DRAWS),

@@ -14,7 +14,7 @@ from scipy.special import stdtrit
 
 from steepest.selection.metrics import METRICS, Measured
 
-_SHARED_TRAINING = 1.15  # Rows that trained the other folds make held-out errors correlated
+_SHARED_TRAINING = 1.1  # Rows that trained the other folds make held-out errors correlated
 _FEWEST_FREEDOMS = 4
 
 
@@ -104,7 +104,8 @@ class HeldOut:
         error = largest * math.sqrt(squares.sum())
         if (folds := len(by_fold)) > 1:
             # Only the spread between folds shows how much a fit depends on its training rows.
-            error = max(_SHARED_TRAINING * error, math.sqrt(folds * by_fold.var(ddof=1)))
+            between = math.sqrt((error**2 + folds * by_fold.var(ddof=1)) / 2)
+            error = max(_SHARED_TRAINING * error, between)
         freedom = max(_FEWEST_FREEDOMS, 3 * squares.sum() ** 2 / (squares @ squares))
         return error, error * float(stdtrit(freedom, 0.975))
 

@@ -13,10 +13,11 @@ from steepest.advice.consultation import check_level, consult
 from steepest.advice.estimators.examples import Examples, seeded, steps_of
 from steepest.advice.estimators.subject import subject_of
 from steepest.advice.subject import Subject
-from steepest.core.inputs import as_target
 from steepest.errors import InputError
 from steepest.selection.metrics import score
 from steepest.selection.problem import take
+
+_FEWEST_ROWS = 20
 
 
 class Finding(dict[str, Any]):
@@ -100,20 +101,11 @@ def diagnose(
     max_rows : int
         The remedies train on no more rows than this.
     """
-    for name, value, least in (("random_state", random_state, 0), ("max_rows", max_rows, 20)):
-        if not isinstance(value, Integral) or value < least:
-            raise InputError(f"{name} must be a whole number from {least} up, and not {value!r}.")
-    examples = Examples(seeded(estimator, random_state), X, y, sample_weight, metric)
-    codes = None
-    if groups is not None:
-        if np.ndim(groups) != 1 or len(groups) != len(examples.y):
-            raise InputError(f"groups must have one value for each of {len(examples.y):,} rows.")
-        codes = np.unique(as_target(groups, len(groups)).astype(str), return_inverse=True)[1]
+    if not isinstance(max_rows, Integral) or max_rows < _FEWEST_ROWS:
+        raise InputError(f"max_rows must be a whole number from {_FEWEST_ROWS}, not {max_rows!r}.")
+    examples = Examples(seeded(estimator, random_state), X, y, sample_weight, metric, groups)
     progress("Scoring the estimator")
-    folds = examples.folds(cv, codes, random_state)
-    subject = subject_of(
-        examples, folds, groups=codes, chosen_metric=bool(metric), most_rows=max_rows
-    )
+    subject = subject_of(examples, examples.folds(cv, random_state), max_rows)
     check_level(good_enough, subject.metric)
     try:
         result = consult(subject, good_enough=good_enough, seed=random_state, progress=progress)

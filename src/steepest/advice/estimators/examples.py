@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,8 @@ def seeded(estimator: Any, seed: int) -> Any:
     """An unfitted copy, whose variants differ by their settings and not by luck."""
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise InputError(f"Give a scikit-learn estimator, such as Ridge(), and not {estimator!r}.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"random_state must be a whole number, zero or above, and not {seed!r}.")
     copy = clone(estimator)
     unseeded = (k for k, v in copy.get_params().items() if k.endswith("random_state") and v is None)
     return copy.set_params(**dict.fromkeys(unseeded, seed))
@@ -47,7 +50,9 @@ def seeded(estimator: Any, seed: int) -> Any:
 class Examples:
     """The steps before `estimator`'s last are fitted once a training set, and then shared."""
 
-    def __init__(self, estimator: Any, X: Any, y: Any, weight: Any, metric: str | None) -> None:
+    def __init__(
+        self, estimator: Any, X: Any, y: Any, weight: Any, metric: str | None, groups: Any = None
+    ) -> None:
         name = type(estimator).__name__
         if not (is_classifier(estimator) or is_regressor(estimator)):
             raise InputError(f"{name} is neither a classifier nor a regressor.")
@@ -70,16 +75,18 @@ class Examples:
         self.probabilities = hasattr(estimator, "predict_proba")
         task, self.metric = self._task_and_metric(task, metric, answers)
         self.problem = Problem(task, {}, answers, len(self.classes), as_weights(weight, count))
+        self.is_metric_chosen, self.groups = metric is not None, _group_codes(groups, count)
         self.is_kernel = get_tags(estimator).input_tags.pairwise
         self._head = steps_of(estimator)[:-1]
         self._prepared: dict[bytes, tuple[list[Any], Any, dict[bytes, Any]]] = {}
         self.last_fitted: Any = None
 
-    def folds(self, cv: Any, groups: Any, seed: int) -> list[Fold]:
+    def folds(self, cv: Any, seed: int) -> list[Fold]:
         problem = self.problem
-        if cv is None and groups is None:
-            return random_folds(len(self.y), seed, problem.y if problem.n_classes else None)
-        return folds_for(cv, self.estimator, self.X, self.y, groups, seed)
+        if cv is not None:
+            return folds_for(cv, self.estimator, self.X, self.y, self.groups, seed)
+        classes = problem.y if problem.n_classes else None
+        return random_folds(len(self.y), seed, classes, self.groups)
 
     def fit_of(self, estimator: Any) -> Fit:
         return lambda train, rows: self.fitted(estimator, train)(rows)
@@ -145,6 +152,17 @@ class Examples:
         if metric == "log_loss" or (metric == "auc" and not ranks):
             raise InputError(f"{metric} needs predict_proba, which this estimator does not have.")
         return task, metric
+
+
+def _group_codes(groups: Any, count: int) -> np.ndarray | None:
+    if groups is None:
+        return None
+    if np.shape(groups) != (count,):
+        raise InputError(f"groups must have one value for each of {count:,} rows.")
+    codes = np.unique(np.asarray(groups).astype(str), return_inverse=True)[1]
+    if not codes.any():
+        raise InputError("groups is the same in every row, so none can be held out.")
+    return codes
 
 
 def _put_first(chances: np.ndarray, named: np.ndarray) -> None:

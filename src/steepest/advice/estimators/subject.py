@@ -1,61 +1,66 @@
 """A user's estimator as a subject for advice."""
 
-
 import numpy as np
 
 from steepest.advice.estimators.examples import Examples
 from steepest.advice.estimators.remedies import Remedies
-from steepest.advice.subject import Option, Subject, folds_holding
+from steepest.advice.subject import Fit, Option, Subject, folds_holding
+from steepest.errors import InputError
 from steepest.selection.folds import Fold
 from steepest.selection.metrics import score
 from steepest.selection.problem import take
+from steepest.selection.trials import held_out_rows
 
 _ENOUGH_TO_SCORE = 50_000  # Held-out rows
 _ENOUGH_TO_COMPARE = 4_000
 _SHARED_TRAINING = 1.2  # On the score's standard error: held-out rows trained the other folds
 
 
-def subject_of(
-    examples: Examples,
-    folds: list[Fold],
-    *,
-    groups: np.ndarray | None,
-    chosen_metric: bool,
-    most_rows: int,
-) -> Subject:
-    """Cross-validate the estimator itself. Its errors and warnings are the user's to see."""
-    problem, estimator = examples.problem, examples.estimator
+def cross_validate(examples: Examples, folds: list[Fold]) -> tuple[np.ndarray, Fit]:
+    """The estimator's held-out predictions, and a way to fit it that remembers these fits.
+
+    Its errors and warnings are the user's to see. This also settles the default metric.
+    """
+    estimator, problem = examples.estimator, examples.problem
+    fitted = {fold.train.tobytes(): examples.fitted(estimator, fold.train) for fold in folds}
+
+    def fit(train: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return (fitted.get(train.tobytes()) or examples.fitted(estimator, train))(rows)
+
+    predicted = np.concatenate([fit(*fold) for fold in folds])
+    if not np.isfinite(predicted).all():
+        raise InputError(f"{type(estimator).__name__} predicts NaN or infinity for held-out rows.")
+    y = problem.y[held_out_rows(folds)]
+    # Trees and neighbours call some answers impossible, and their log loss is then infinite.
+    is_open = examples.metric == "log_loss" and not examples.is_metric_chosen
+    if is_open and not predicted[np.arange(len(y)), y].all():
+        examples.metric = "accuracy"
+        predicted = np.concatenate([fit(*fold) for fold in folds])
+    return predicted, fit
+
+
+def subject_of(examples: Examples, folds: list[Fold], most_rows: int) -> Subject:
+    problem, groups = examples.problem, examples.groups
     in_time = len(folds) > 1 and all(fold.train.max() < fold.test.min() for fold in folds)
     folds = [Fold(np.sort(fold.train), fold.test) for fold in (folds[::-1] if in_time else folds)]
     folds = folds[: folds_holding(_ENOUGH_TO_SCORE, folds)]
-    fitted = {fold.train.tobytes(): examples.fitted(estimator, fold.train) for fold in folds}
-    remedies = Remedies(examples, folds[-1].train)
-
-    def fit_once(train: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return (fitted.get(train.tobytes()) or examples.fitted(estimator, train))(rows)
-
-    def predict() -> np.ndarray:
-        return np.concatenate([fit_once(*fold) for fold in folds])
-
-    rows, predicted = np.concatenate([fold.test for fold in folds]), predict()
-    y, weights = problem.y[rows], take(problem.weights, rows)
+    predicted, fit = cross_validate(examples, folds)
+    remedies, rows = Remedies(examples, folds[-1].train), held_out_rows(folds)
+    answers = problem.y[rows], predicted, take(problem.weights, rows)
     clusters = rows if groups is None else groups[rows]  # A splitter may test a row twice
-    # Trees and neighbours call some answers impossible, and their log loss is then infinite.
-    if problem.n_classes and not chosen_metric and not predicted[np.arange(len(y)), y].all():
-        examples.metric = "accuracy"
-        predicted = predict()
     penalty = remedies.penalty
-    place = None if penalty is None else remedies.place(penalty.value)
     return Subject(
         problem,
         folds,
         examples.metric,
-        Option(fit_once, penalty=place, predicted=predicted),
-        score(examples.metric, y, predicted, weights, _SHARED_TRAINING, clusters),
+        Option(
+            fit, penalty=remedies.place(penalty.value) if penalty else None, predicted=predicted
+        ),
+        score(examples.metric, *answers, _SHARED_TRAINING, clusters),
         remedies.all(),
         most_rows,
         folds_holding(_ENOUGH_TO_COMPARE, folds),
-        None if penalty is None else penalty.name,
+        penalty.name if penalty else None,
         examples.probabilities,
         groups,
         np.arange(len(problem.y)) if in_time else None,
