@@ -39,7 +39,7 @@ _STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
     "axes.axisbelow": True,
 }
-_DOT: dict[str, Any] = {"marker": "o", "markersize": 6, "markeredgewidth": 0, "clip_on": False}
+DOT: dict[str, Any] = {"marker": "o", "markersize": 7, "markeredgewidth": 0, "clip_on": False}
 _SHARES: Ticks = ([0, 0.25, 0.5, 0.75, 1], ["0%", "25%", "50%", "75%", "100%"])
 _settings_in_use = threading.Lock()  # Matplotlib's settings belong to the whole process
 
@@ -54,51 +54,51 @@ def learning_curve(curve: dict[str, Values], forecast: dict[str, Values]) -> Mar
 
     def draw(ax: Any) -> None:
         ax.fill_between(future, ahead["low"], ahead["high"], color=BLUE, alpha=0.12, linewidth=0)
-        ax.plot(x, seen["train"], color=GREY, **_DOT)
-        ax.plot(x, seen["held_out"], color=BLUE, **_DOT)
+        ax.plot(x, seen["train"], color=GREY, **DOT)
+        ax.plot(x, seen["held_out"], color=BLUE, **DOT)
         ax.plot(future, ahead["held_out"], color=BLUE, dashes=(2.5, 2))
 
     shown = [seen["train"], seen["held_out"], ahead["held_out"], ahead["low"], ahead["high"]]
     span = (min(x[0], at[0]) - 0.2, max(x[-1], at[-1]) + 0.2)
-    return _svg("learning", draw, (at, labels), _ticks(np.concatenate(shown)), span)
+    return svg("learning", draw, (at, labels), ticks(np.concatenate(shown)), span)
 
 
 def penalty_curve(labels: Sequence[str], train: Values, held_out: Values) -> Markup:
     x, every = np.arange(len(labels)), 1 + len(labels) // 6
 
     def draw(ax: Any) -> None:
-        ax.plot(x, _floats(train), color=GREY, **_DOT)
-        ax.plot(x, _floats(held_out), color=BLUE, **_DOT)
+        ax.plot(x, _floats(train), color=GREY, **DOT)
+        ax.plot(x, _floats(held_out), color=BLUE, **DOT)
 
     across = (x[::every].tolist(), labels[::every])
-    return _svg("penalty", draw, across, _ticks(_floats([*train, *held_out])), (-0.3, x[-1] + 0.3))
+    return svg("penalty", draw, across, ticks(_floats([*train, *held_out])), (-0.3, x[-1] + 0.3))
 
 
 def agreement(sample: dict[str, Values], groups: dict[str, Values], unit: str | None) -> Markup:
     """Actual against predicted: a `sample` of rows, if any, and the means of `groups`."""
     x, y = (_floats(sample.get(key, [])) for key in ("predicted", "actual"))
-    usual = np.quantile(np.append(x, y), [0.005, 0.995]) if len(x) else []
-    ticks = _ticks(_floats([*usual, *groups["predicted"], *groups["actual"]]), unit)
+    usual = np.quantile(np.append(x, y), [0.005, 0.995]).tolist() if len(x) else []
+    marks = ticks(_floats([*usual, *groups["predicted"], *groups["actual"]]), unit)
 
     def draw(ax: Any) -> None:
         ax.plot(x, y, "o", color=BLUE, alpha=0.28, markersize=4.5, markeredgewidth=0)
-        _diagonal(ax, ticks)
-        ax.plot(groups["predicted"], groups["actual"], color=RED, linestyle="none", **_DOT)
+        _diagonal(ax, marks)
+        ax.plot(groups["predicted"], groups["actual"], color=RED, linestyle="none", **DOT)
 
-    every = 1 + len(ticks[0]) * max(map(len, ticks[1])) // 40
-    across = (ticks[0][::every], ticks[1][::every])
-    return _svg("agreement", draw, across, ticks, (ticks[0][0], ticks[0][-1]))
+    every = 1 + len(marks[0]) * max(map(len, marks[1])) // 40
+    across = (marks[0][::every], marks[1][::every])
+    return svg("agreement", draw, across, marks, (marks[0][0], marks[0][-1]))
 
 
 def calibration(bins: dict[str, Any]) -> Markup:
-    ticks = _share_ticks(max(*bins["predicted"], *bins["high"]))
+    marks = _share_ticks(max(*bins["predicted"], *bins["high"]))
 
     def draw(ax: Any) -> None:
-        _diagonal(ax, ticks)
+        _diagonal(ax, marks)
         ax.vlines(bins["predicted"], bins["low"], bins["high"], color=BLUE, alpha=0.35)
-        ax.plot(bins["predicted"], bins["observed"], color=BLUE, linestyle="none", **_DOT)
+        ax.plot(bins["predicted"], bins["observed"], color=BLUE, linestyle="none", **DOT)
 
-    return _svg("calibration", draw, ticks, ticks)
+    return svg("calibration", draw, marks, marks)
 
 
 def trade_off(curve: dict[str, Any], now: tuple[float, float] | None, chance: float) -> Markup:
@@ -106,13 +106,13 @@ def trade_off(curve: dict[str, Any], now: tuple[float, float] | None, chance: fl
         ax.plot([0, 1], [chance, chance], color=GREY, dashes=(3, 3), linewidth=1.2)
         ax.plot(curve["recall"], curve["precision"], color=BLUE, clip_on=False)
         if now is not None:
-            ax.plot(*now, color=RED, **_DOT | {"markersize": 10})
+            ax.plot(*now, color=RED, **DOT | {"markersize": 10})
 
-    return _svg("trade-off", draw, _SHARES, _SHARES)
+    return svg("trade-off", draw, _SHARES, _SHARES)
 
 
-def _diagonal(ax: Any, ticks: Ticks) -> None:
-    ends = [ticks[0][0], ticks[0][-1]]
+def _diagonal(ax: Any, marks: Ticks) -> None:
+    ends = [marks[0][0], marks[0][-1]]
     ax.plot(ends, ends, color=GREY, dashes=(3, 3), linewidth=1.2)
 
 
@@ -123,11 +123,11 @@ def _floats(values: Values) -> np.ndarray:
 def _share_ticks(most: float) -> Ticks:
     if most > 0.5:
         return _SHARES
-    at, labels = _ticks(np.array([0, 100 * most]), "%")
+    at, labels = ticks(np.array([0, 100 * most]), "%")
     return [tick / 100 for tick in at], labels
 
 
-def _ticks(values: np.ndarray, unit: str | None = None) -> Ticks:
+def ticks(values: np.ndarray, unit: str | None = None) -> Ticks:
     """Round numbers that span the values, in thousands or millions where that is shorter."""
     values = values[np.isfinite(values)]
     low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
@@ -149,7 +149,7 @@ def _ticks(values: np.ndarray, unit: str | None = None) -> Ticks:
     return at.tolist(), [with_unit(text + suffix * (text != "0"), unit) for text in labels]
 
 
-def _svg(
+def svg(
     name: str,
     draw: Callable[[Any], None],
     across: Ticks,

@@ -1,20 +1,24 @@
 """What a reader is told first: the result, any leak, the verdict, and what to do next."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from steepest.report import scores, wording
 from steepest.report.numbers import number, percent, quoted, sentence, some
 from steepest.report.scores import Report
 
+STUDY_SLICE = "Look into its weakest rows"
 _STEPS = 3
 _SKEWED = 0.2  # Below this share for the rarer class, accuracy flatters any model
 _FEW_FOUND = 0.3
+_ONE, _SEVERAL = ("gives", "it", "it was", "it is"), ("give", "them", "they were", "they are")
+_WORTH_ROWS = 0.025  # Of the loss
+_FEWEST_SUSPECTS = 3  # To come before a weak slice
 _VERDICTS = {
-    "bias": "The model is too simple",
-    "variance": "The model is short of data",
-    "both": "The model is too simple, and short of data",
-    "balanced": "Neither too simple nor short of data",
+    "bias": "It misses part of the pattern",
+    "variance": "It learns some noise with the pattern",
+    "both": "It misses some pattern, and learns some noise",
+    "balanced": "It is well matched to the data",
     "no signal": "These columns do not predict it",
 }
 
@@ -51,13 +55,17 @@ def headline(report: Report) -> Headline:
     """The score in the target's own units, or else in its metric."""
     errors, pairs = report.get("errors") or {}, scores.pairs(report)
     known = {name: pair for name, pair in pairs.items() if pair["score"]["value"] is not None}
-    if "positive" in errors and (found := _rare_class(errors)):
+    has_signal = report.get("verdict") != "no signal"
+    if has_signal and "positive" in errors and (found := _rare_class(errors)):
         return found
     if "accuracy" in known:
         return _compared(known["accuracy"], "Right on", "of new rows", lambda v: percent(v, 1))
     for metric, after in (("mae", "on average"), ("rmse", "typically")):
         if metric in known:
-            return _compared(known[metric], "Off by", after, lambda v: wording.amount(report, v))
+            found = _compared(known[metric], "Off by", after, lambda v: wording.amount(report, v))
+            if has_signal and (ranking := wording.ranking_of_small_counts(errors)):
+                return replace(found, context=f"{found.context} {ranking}.")
+            return found
     score = report["score"]
     name = f"Scores {scores.metric_name(score['metric'])}"
     return _compared(report, name, f"({scores.direction(score)})", lambda v: number(v, 3))
@@ -72,7 +80,7 @@ def _compared(pair: Report, before: str, after: str, show: Callable[[float], str
         context = f"Likely between {show(score['low'])} and {show(score['high'])}."
     if guess is None or min(guess, score["value"]) < 0:
         return Headline(before, figure, after, context)
-    usual = "the commonest class" if score["metric"] == "accuracy" else "the average"
+    usual = "the usual class" if score["metric"] == "accuracy" else "the average"
     bars = (("This model", score["value"], figure), (f"Guessing {usual}", guess, show(guess)))
     return Headline(before, figure, after, context, bars)
 
@@ -90,8 +98,8 @@ def _rare_class(errors: Report) -> Headline | None:
             f"of the {name} rows",
             f"When it says {name}, it is right {precision} of the time.",
             (
-                ("This model", rare["precision"], precision),
-                ("Picking at random", rare["share"], share),
+                ("Right when it says so", rare["precision"], precision),
+                ("Right if picked at random", rare["share"], share),
             ),
         )
     found = percent(errors["top_tenth"])
@@ -105,7 +113,21 @@ def _rare_class(errors: Report) -> Headline | None:
 
 
 def verdict_title(report: Report) -> str:
-    return _VERDICTS.get(report["verdict"], sentence(report["verdict"]))
+    if report["verdict"] == "variance" and promising_rows(report):
+        return "It is short of data"
+    return _VERDICTS.get(report["verdict"], report["verdict"])
+
+
+def promising_rows(report: Report) -> Report | None:
+    """The advice to get more rows, if it helps, or is unsure but likely to."""
+    more = next((e for e in report.get("advice", ()) if e.get("remedy") == "more rows"), None)
+    score = report["score"]
+    if more is None or more["helps"]:
+        return more
+    if report.get("verdict") not in ("variance", "both") or score["value"] is None:
+        return None
+    loss = score["value"] if scores.is_loss(score) else 1 - score["value"]
+    return more if more["gain"] > _WORTH_ROWS * abs(loss) else None
 
 
 def leaks(report: Report) -> list[Caution]:
@@ -113,21 +135,18 @@ def leaks(report: Report) -> list[Caution]:
     found = []
     for leak in report.get("leaks") or ():
         names = some(map(quoted, leak["columns"]))
-        gives, it, was = (
-            ("gives", "it", "It was")
-            if len(leak["columns"]) == 1
-            else ("give", "them", "They were")
-        )
-        both = [leak.get(key) for key in ("score_with", "score_without")]
+        gives, it, was, is_ = _ONE if len(leak["columns"]) == 1 else _SEVERAL
         text = sentence(leak["reason"])
-        if all(both):
-            metric = scores.metric_name(both[0]["metric"])
-            with_it, without = map(scores.value, both)
-            text += f" {sentence(f'{metric} is {with_it} with {it} and {without} without')}"
         if excluded.issuperset(leak["columns"]):
-            text += f" {was} left out; use --keep only if known before the answer is."
+            text = f"{text[:-1]}, so {was} left out (--keep restores {it})."
         else:
-            text += f" {was} used, so the score holds only if known before the answer is."
+            text += f" The score holds only if {is_} known before the answer is."
+        with_it, without = leak.get("score_with"), leak.get("score_without")
+        if with_it and without:
+            text += (
+                f" With {it} the score is {scores.value(with_it)}, and without, "
+                f"{scores.value(without)} ({scores.metric_name(with_it['metric'])})."
+            )
         found.append(Caution(f"{names} {gives} the answer away", text))
     return found
 
@@ -153,10 +172,12 @@ def steps(report: Report) -> list[Step]:
     """The remedies that measurably help, and then what the errors suggest."""
     if "advice" not in report:
         return []
+    advised = [each for each in report["advice"] if each.get("helps")]
+    if (more := promising_rows(report)) and more not in advised:
+        advised.append(more)
     measured = [
         Step(each["action"], scores.gain_in_words(report["score"], each), each.get("apply"), True)
-        for each in report["advice"]
-        if each.get("helps")
+        for each in advised
     ]
     return (measured + _suggestions(report))[:_STEPS]
 
@@ -172,34 +193,17 @@ def _suggestions(report: Report) -> list[Step]:
                 "A bad join, or one column sorted alone, parts the answers from their rows.",
             ),
         ]
-    if (suspects := errors.get("suspected_labels")) and suspects["count"]:
-        why = f"The other columns strongly disagree in {wording.doubtful_rows(suspects)}."
-        found.append(Step(f"Check {wording.doubtful_answers(suspects)}", why))
     if errors.get("slices"):
         worst = errors["slices"][0]
-        found.append(
-            Step(
-                f"Find out more about the rows where {wording.slice_name(worst)}",
-                f"There the model is {wording.slice_error(report, worst)}.",
-            )
-        )
+        why = f"Where {wording.slice_name(worst)}, it is {wording.slice_error(report, worst)}."
+        found.append(Step(STUDY_SLICE, why))
+    if (suspects := errors.get("suspected_labels")) and suspects["count"]:
+        why = f"The other columns strongly disagree in {wording.doubtful_rows(suspects)}."
+        step = Step(f"Check {wording.doubtful_answers(suspects)}", why)
+        found.insert(0 if suspects["count"] >= _FEWEST_SUSPECTS else len(found), step)
     if "positive" in errors and "threshold" not in errors:
-        found.append(
-            Step(
-                f"Decide what a missed {quoted(errors['positive'])} costs",
-                "It now counts the same as a false alarm. If it is five times as bad, train with:",
-                "--cost-ratio 5",
-            )
-        )
-    found.append(
-        Step("Add columns that say something new", "New facts often help more than tuning does.")
-    )
-    if "table" in report:
-        found.append(
-            Step(
-                "Try it on fresh rows before relying on it",
-                "Once their answers are known, this shows whether the score holds:",
-                "steepest evaluate MODEL NEW_FILE",
-            )
-        )
-    return found
+        why = "If it is as bad as five false alarms, train with --cost-ratio 5."
+        found.append(Step(f"Decide what a missed {quoted(errors['positive'])} costs", why))
+    found.append(Step("Add columns that say something new", "New facts often beat more tuning."))
+    why = "Once their answers are known, see whether the score holds."
+    return [*found, Step("Try it on fresh rows", why)]

@@ -30,7 +30,7 @@ def exact(value: float, step: float | None = None) -> str:
     """Write a cell's value as it would stand in the table, or to the nearest `step` or finer."""
     if step and math.isfinite(step):
         value = round(value, -math.floor(math.log10(step)))
-    is_year = 1000 <= value < 2200 and not step
+    is_year = 1800 <= value < 2100 and not step
     return f"{value + 0.0:{'' if is_year else ','}.15g}"
 
 

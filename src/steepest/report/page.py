@@ -22,13 +22,16 @@ _SECTIONS = {
     "How it was tested": method,
 }
 _MOST_LEAKS = 3
+_LONG_WORD = 12  # Only longer ones may break inside a table
+_UNNAMED = "The table"  # What messages call a data frame
+_FLAG = re.compile(r"(?<![^\s(])--[a-z][a-z-]{2,14}\b")
 
 
 def render(report: Report) -> str:
     """Show the report of `train` or `diagnose`. Only its `score` is required."""
     headline, score = findings.headline(report), report["score"]
     sections = [Section(title, list(part.points(report))) for title, part in _SECTIONS.items()]
-    about = [short(report["table"], 80)] if report.get("table") else []
+    about = [short(report["table"], 80)] if report.get("table", _UNNAMED) != _UNNAMED else []
     about += [plural(report["rows"], "row")] if "rows" in report else []
     about += [plural(len(report["columns"]), "column")] if "columns" in report else []
     about += [wording.chosen_model(report)] if "model" in report else []
@@ -45,6 +48,7 @@ def render(report: Report) -> str:
         headline=headline,
         comparison=Bars("", bars),
         score=f"{scores.metric_name(score['metric'])} {scores.value(score)}",
+        interval=scores.interval(score),
         tested_on=wording.tested_on(report),
         split_note=findings.split_note(report),
         verdict=report.get("verdict"),
@@ -77,11 +81,19 @@ def _template(name: str) -> Template:
         finalize=lambda value: value if isinstance(value, Markup) else safe(value),
     )
     environment.filters["with_flags"] = _with_flags
+    environment.filters["with_detail"] = _with_detail
+    environment.tests["long"] = lambda text: any(len(word) > _LONG_WORD for word in text.split())
     return environment.get_template(name)
+
+
+def _with_detail(text: str) -> Markup:
+    """Set a closing parenthesis, such as an action's settings, in smaller type."""
+    main, bracket, detail = safe(text).partition(" (")
+    if not (bracket and detail.endswith(")")):
+        return escape(safe(text))
+    return Markup('{} <span class="detail">({}</span>').format(main, detail)
 
 
 def _with_flags(text: str) -> Markup:
     """Set command-line flags as code, so that a line does not break inside one."""
-    return Markup(
-        re.sub(r"(?<![^\s(])--[a-z][a-z-]{2,14}\b", r"<code>\g<0></code>", escape(safe(text)))
-    )
+    return Markup(_FLAG.sub(r"<code>\g<0></code>", str(escape(safe(text)))))

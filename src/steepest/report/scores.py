@@ -42,7 +42,8 @@ def value(score: Report, key: str = "value") -> str:
     found = score.get(key)
     if found is None or is_loss(score):
         return number(found, 4)
-    return f"{round(found, 3) + 0.0:.3f}"
+    decimals = 4 if 0.999 < found < 1 else 3
+    return f"{round(found, decimals) + 0.0:.{decimals}f}"
 
 
 def interval(score: Report) -> str:
@@ -73,10 +74,11 @@ def gain_size(score: Report, gain: float) -> str:
 
 
 def gain_in_words(score: Report, advice: Report) -> str:
-    size, low, high = (
-        None if advice[key] is None else gain_size(score, advice[key])
-        for key in ("gain", "low", "high")
-    )
     change = "cut the error" if is_loss(score) else f"raise {metric_name(score['metric'])}"
-    likely = f" ({low.removesuffix(' points')} to {high})" if low and high else ""
-    return f"Should {change} by about {size}{likely}."
+    gain = f"{change} by about {gain_size(score, advice['gain'])}"
+    if advice["low"] is None or advice["high"] is None:
+        return f"May {gain}."
+    low, high = (gain_size(score, abs(advice[end])) for end in ("low", "high"))
+    if advice["low"] <= 0:
+        return f"May {gain} (up to {high}, or not at all)."
+    return f"Should {gain} ({low.removesuffix(' points')} to {high})."

@@ -1,18 +1,19 @@
 """The results of `train`, `diagnose` and `evaluate` as text for a terminal or a notebook."""
 
+import shutil
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from steepest.report import findings, scores, wording
 from steepest.report.numbers import plural, quoted, sentence, short, some
 from steepest.report.scores import Report
 from steepest.report.text import safe
 
-__all__ = ["describe_evaluation", "describe_training", "plural"]
+__all__ = ["describe_evaluation", "describe_training", "fact_lines", "plural"]
 
 Fact = tuple[str, str]
 
-_WIDTH = 110
+_NARROWEST, _WIDEST = 60, 120
 _MARGIN = 11
 _CODE = "   "  # Starts a line that must stay whole, to be copied
 _MOST_OF_A_KIND = 2
@@ -20,16 +21,18 @@ _MOST_OF_A_KIND = 2
 
 def describe_training(report: Report) -> str:
     groups = (_subject(report), _result(report), _advice(report), _errors(report))
-    return "\n\n".join(filter(None, map(_lines, groups)))
+    return "\n\n".join(filter(None, map(fact_lines, groups)))
 
 
 def describe_evaluation(report: Report) -> str:
     facts = [("Target", report["target"]), ("Rows", wording.rows_used(report))]
     notes = "\n".join(map(safe, findings.cautions(report)))
-    return "\n\n".join(filter(None, [_lines(iter(facts)), _score_table(report), notes]))
+    return "\n\n".join(filter(None, [fact_lines(facts), _score_table(report), notes]))
 
 
-def _lines(facts: Iterator[Fact]) -> str:
+def fact_lines(facts: Iterable[Fact]) -> str:
+    """Set each text beside its label, wrapped to the terminal."""
+    width = max(_NARROWEST, min(_WIDEST, shutil.get_terminal_size((_WIDEST, 0)).columns))
     lines, last = [], ""
     for name, text in facts:
         margin, last = (name if name != last else "").ljust(_MARGIN), name
@@ -38,7 +41,7 @@ def _lines(facts: Iterator[Fact]) -> str:
             continue
         lines += textwrap.wrap(
             safe(text),
-            _WIDTH,
+            width,
             initial_indent=margin,
             subsequent_indent=" " * _MARGIN + _CODE * (name == "Next"),
             break_long_words=False,
@@ -71,7 +74,7 @@ def _subject(report: Report) -> Iterator[Fact]:
 
 def _result(report: Report) -> Iterator[Fact]:
     headline, score = findings.headline(report), report["score"]
-    baseline = [f"({name}: {text}.)" for name, _, text in headline.bars[1:]]
+    baseline = [f"{name}: {text}." for name, _, text in headline.bars[1:]]
     yield "Result", " ".join(filter(None, [str(headline), headline.context, *baseline]))
     details = [f"95% interval {scores.interval(score)}", scores.direction(score)]
     if report.get("baseline"):
@@ -101,11 +104,11 @@ def _errors(report: Report) -> Iterator[Fact]:
     """Leave out what the steps have already said."""
     errors = report.get("errors") or {}
     said = " ".join(step.action for step in findings.steps(report))
-    columns = (errors.get("importance") or {}).get("columns", ())
-    if clear := [entry["column"] for entry in columns if entry["clear"]]:
-        yield "Relies on", some(clear[:4])
+    if relied_on := wording.columns_relied_on(report):
+        yield "Relies on", some(short(entry["column"]) for entry in relied_on[:4])
     for found in errors.get("slices", ())[:1]:
-        if (name := wording.slice_name(found)) not in said:
+        if findings.STUDY_SLICE not in said:
+            name = wording.slice_name(found)
             yield "Weakest", f"Where {name}: {wording.slice_error(report, found)}."
     suspects = errors.get("suspected_labels") or {}
     if suspects.get("count") and wording.doubtful_answers(suspects) not in said:
@@ -123,3 +126,6 @@ def _score_table(report: Report) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return "\n".join([*lines, "The baseline always guesses the average."])
+
+
+_lines = fact_lines

@@ -1,9 +1,9 @@
 """Phrases that the page and the terminal share."""
 
+import math
 from collections import defaultdict
-from typing import Any
 
-from steepest.report.numbers import exact, number, percent, plural, quoted, rough, some, with_unit
+from steepest.report.numbers import exact, percent, plural, quoted, rough, short, some, with_unit
 from steepest.report.scores import Report
 
 _LINEAR_NAMES = {
@@ -19,6 +19,16 @@ _MODEL_NAMES = {
     "trees": "boosted trees",
     "average": "always guessing the average",
 }
+# By a condition's keys: its words for numbers, and for labels or dates
+_FORMS: dict[tuple[str, ...], tuple[str, ...]] = {
+    (): ("not empty",),
+    ("equals",): ("{}", "“{}”"),
+    ("at_least",): ("{} or more", "{} or later"),
+    ("at_most",): ("{} or less", "{} or earlier"),
+    ("below",): ("under {}",),
+    ("at_least", "at_most"): ("from {} to {}", "from {} to {}"),
+    ("at_least", "below"): ("from {} to under {}",),
+}
 
 
 def model_name(model: str, task: str | None) -> str:
@@ -31,15 +41,17 @@ def chosen_model(report: Report) -> str:
     blended = [entry["model"] for entry in report.get("candidates") or () if entry.get("chosen")]
     names = dict.fromkeys(model_name(model, report.get("task")) for model in blended)
     if report["model"] == "blend" and names:
-        return f"a blend of {some(names)}" + " models" * (len(names) == 1)
+        return f"a blend of {some(names)}" if len(names) > 1 else f"{some(names)}, blended"
     return model_name(report["model"], report.get("task"))
 
 
-def settings(chosen: dict[str, Any] | None) -> str:
-    def show(value: Any) -> str:
-        return number(value, 2) if isinstance(value, float) else str(value)
-
-    return ", ".join(f"{name} {show(value)}" for name, value in (chosen or {}).items())
+def settings(report: Report) -> list[str]:
+    """A line for the model's settings, or for each part of a blend."""
+    chosen = report.get("settings") or {}
+    if report["model"] == "blend":
+        return [f"{percent(share)}: {part}" for part, share in chosen.items()]
+    values = (f"{v:.3g}" if isinstance(v, float) else str(v) for v in chosen.values())
+    return [", ".join(map("{}={}".format, chosen, values))] if chosen else []
 
 
 def rows_used(report: Report) -> str:
@@ -75,6 +87,23 @@ def amount(report: Report, value: float) -> str:
     return with_unit(rough(value), report.get("unit"))
 
 
+def ranking_of_small_counts(errors: Report) -> str | None:
+    """Single rows are then mostly luck, and the use of a model is to rank them."""
+    if errors.get("top_tenth") is None or errors.get("agreement", {}).get("mean", math.inf) >= 2:
+        return None
+    return (
+        f"The tenth of rows that it ranks highest hold {percent(errors['top_tenth'])} of the total"
+    )
+
+
+def columns_relied_on(report: Report) -> list[Report]:
+    if report.get("verdict") == "no signal":
+        return []
+    importance = (report.get("errors") or {}).get("importance") or {}
+    useful = [entry for entry in importance.get("columns", ()) if not entry["idle"]]
+    return [entry for entry in useful if entry["shift"] > useful[0]["shift"] / 20]
+
+
 def slice_name(found: Report) -> str:
     return " and ".join(map(_condition, found["conditions"]))
 
@@ -90,26 +119,24 @@ def _condition(condition: Report) -> str:
     name, part = quoted(condition["column"]), condition["part"]
     if condition.get("missing"):
         return f"{name} is empty"
-    equals, low, high = (condition.get(key) for key in ("equals", "at_least", "below"))
     if part in ("weekday", "month"):
-        return f"{name} is {'a' if part == 'weekday' else 'in'} {equals}"
+        return f"{name} is {'a' if part == 'weekday' else 'in'} {condition['equals']}"
     subject = name if part == "value" else f"the {part} of {name}"
-    if equals is not None:
-        return f"{subject} is {quoted(equals) if isinstance(equals, str) else exact(equals)}"
-    if isinstance(low or high, str):
-        ends = [f"{low} or later"] * bool(low) + [f"before {high}"] * bool(high)
-        return f"{subject} is {' but '.join(ends)}"
-    if low is None or high is None:
-        return f"{subject} is " + (
-            f"under {exact(high)}" if low is None else f"{exact(low)} or more"
-        )
-    return f"{subject} is from {exact(low)} to under {exact(high)}"
+    ends = {
+        key: condition[key]
+        for key in ("equals", "at_least", "at_most", "below")
+        if key in condition
+    }
+    is_text = any(isinstance(end, str) for end in ends.values())
+    form = _FORMS[tuple(ends)][is_text]
+    shown = (short(end) if isinstance(end, str) else exact(end) for end in ends.values())
+    return f"{subject} is {form.format(*shown)}"
 
 
 def threshold_rule(threshold: Report) -> str:
     return (
         f"it says {quoted(threshold['positive'])} from a probability of "
-        f"{percent(threshold['value'], 1)}, since a miss costs "
+        f"{percent(threshold['value'])}, since a miss costs "
         f"{threshold['cost_ratio']:g} times as much as a false alarm"
     )
 

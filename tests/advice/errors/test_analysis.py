@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
-from scipy.stats import poisson
 from sklearn.metrics import (
     confusion_matrix,
     precision_recall_fscore_support,
@@ -76,14 +75,6 @@ def test_the_top_tenth_of_a_blind_ranking_holds_a_tenth(analyse):
     assert analyse(table, y, np.tile([0.9, 0.1], (2000, 1)))["top_tenth"] == pytest.approx(0.1)
 
 
-def test_large_counts_miss_by_as_much_as_chance_expects(analyse):
-    r = np.random.default_rng(0)
-    rate = np.where(np.arange(3000) < 600, 30.5, 2.0)
-    found = analyse({"rate": rate}, r.poisson(rate) * 1.0, rate, task="count")["slices"][0]
-    counts = np.arange(200)
-    assert found["error_expected"] == pytest.approx(poisson.pmf(counts, 30.5) @ abs(counts - 30.5))
-
-
 @pytest.mark.parametrize("n_idle", [1, 90])
 def test_shuffling_a_column_costs_what_the_algebra_says(analyse, n_idle):
     r = np.random.default_rng(0)
@@ -103,8 +94,11 @@ def test_shuffling_a_column_costs_what_the_algebra_says(analyse, n_idle):
     assert [entry["column"] for entry in (a, b, k)] == ["a", "b", "k"]
     # The squared error rises by twice the variance of the column's term.
     assert [e["error"] for e in (a, b, k)] == pytest.approx(np.sqrt([19, 9, 3]), rel=0.12)
-    assert (a["direction"], b["direction"], k["highest"]) == ("up", "down", "q")
-    assert [entry["clear"] for entry in found["columns"]] == [True] * 3 + [False] * len(idle)
+    assert (a["direction"], b["direction"], k["raised_by"]) == ("up", "down", "q")
+    assert [entry["idle"] for entry in found["columns"]] == [False] * 3 + [True] * len(idle)
+    # Two standard normal draws differ by 2 / sqrt(pi) on average.
+    shifts = [6 / np.sqrt(np.pi), 4 / np.sqrt(np.pi), 1]
+    assert [e["shift"] for e in (a, b, k)] == pytest.approx(shifts, rel=3 / found["rows"] ** 0.5)
 
 
 @pytest.mark.parametrize("n", [1, 2, 5, 40])
@@ -118,3 +112,15 @@ def test_tiny_and_perfect_problems_give_plain_finite_data(analyse, people, n, n_
     found = analyse(table, y, predicted, formula=formula, cost_ratio=3)
     assert json.loads(json.dumps(found, allow_nan=False)) == found
     assert (found["error"], found["slices"], found["worst_rows"]) == (0, [], [])
+
+
+def test_the_words_that_go_with_a_class_are_named_and_no_others(analyse):
+    r = np.random.default_rng(0)
+    y = r.integers(0, 2, 600)
+    filler = r.choice([f"w{k}" for k in range(50)], (600, 6))
+    notes = [
+        " ".join([*words, "the", ("thanks", "refund")[k]])
+        for words, k in zip(filler, y, strict=True)
+    ]
+    found = analyse({"note": notes}, y, 0.1 + 0.8 * np.eye(2)[y])["words"]["note"]
+    assert found == [{"toward": "c0", "words": ["thanks"]}, {"toward": "c1", "words": ["refund"]}]

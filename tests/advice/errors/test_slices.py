@@ -71,3 +71,14 @@ def test_the_units_of_a_column_do_not_hide_a_slice(analyse, shift, scale):
     y = r.normal(size=2000) * np.where(x >= 80, 4, 1)
     (condition,) = analyse({"x": shift + scale * x}, y, np.zeros(2000))["slices"][0]["conditions"]
     assert (condition["at_least"] - shift) / scale == pytest.approx(80, abs=3)
+
+
+@pytest.mark.parametrize("size", [0.05, 30])
+def test_larger_counts_are_not_a_failure_until_they_vary_more_than_chance(analyse, size):
+    r = np.random.default_rng(0)
+    x, shop = r.uniform(0, 3, 4000), r.choice(list("abcdefgh"), 4000)
+    rate, table = size * np.exp(x), {"x": x, "shop": shop}
+    assert analyse(table, r.poisson(rate) * 1.0, rate, task="count")["slices"] == []
+    y = r.poisson(rate * np.where(shop == "c", 6, 1)) * 1.0
+    found = analyse(table, y, rate, task="count")["slices"][0]
+    assert {"column": "shop", "part": "value", "equals": "c"} in found["conditions"]

@@ -18,8 +18,10 @@ from steepest.advice.errors.held_out import HeldOut
 from steepest.advice.errors.importance import MOST_COLUMNS, column_importance, likeliest_columns
 from steepest.advice.errors.slices import failing_slices
 from steepest.advice.errors.suspects import surprise, suspected
+from steepest.advice.errors.words import telling_words
 from steepest.selection.predictor import Predictor
 from steepest.selection.problem import Problem
+from steepest.tables.encoding.features import WordCounts
 from steepest.tables.table import Column
 
 _SLICE_ROWS = (2000, 50_000)  # The fewest to sample, however wide the table, and the most
@@ -66,9 +68,14 @@ def analyse_errors(
     found = {
         "rows": len(held),
         "error": held.mean(held.errors),
-        "slices": failing_slices(sample, binned),
+        "slices": failing_slices(sample, binned, rng),
         "slice_rows": len(sample),
         "importance": importance,
+        "words": {
+            name: telling_words(sample, feature, labels)
+            for (name, _), feature in problem.features.items()
+            if isinstance(feature, WordCounts)
+        },
         **_single_rows(held, file_rows, labels),
     }
     if problem.task == "count" or held.positive is not None:
@@ -96,7 +103,7 @@ def _single_rows(held: HeldOut, file_rows: np.ndarray, labels: Sequence[Any]) ->
         return entry | {
             "actual": labels[held.y[k]],
             "predicted": labels[held.chosen[k]],
-            "probability": float(held.predicted[k, held.chosen[k]]),
+            "probability_of_actual": float(held.predicted[k, held.y[k]]),
         }
 
     suspects = file_rows[held.rows[order[doubtful[order]]]]

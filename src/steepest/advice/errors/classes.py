@@ -26,7 +26,7 @@ def describe_classes(held: HeldOut, labels: Sequence[Any]) -> dict[str, Any]:
         "confusion": counts.tolist() if n <= _LARGEST_MATRIX else None,
         "mix_ups": [
             {"actual": labels[k // n], "predicted": labels[k % n], "rows": int(wrong.flat[k])}
-            for k in mixed
+            for k in mixed.tolist()
         ],
         "classes": [
             {

@@ -36,7 +36,7 @@ class Binned:
         return (self.codes >= self.first[condition]) & (self.codes <= self.last[condition])
 
     def describe(self, condition: int) -> dict[str, Any]:
-        """Give `column` and `part`, with `missing`, `equals`, or `at_least` and `below`."""
+        """Give `column`, `part`, and `missing`, `equals`, or `at_least`, `at_most`, `below`."""
         first, last = int(self.first[condition]), int(self.last[condition])
         found = {"missing": True} if first == self.n_bins - 1 else self.bounds(first, last)
         return {"column": self.column, "part": self.part} | found
@@ -82,6 +82,8 @@ def _ranges(
     distinct = np.unique(known)
     few = len(distinct) <= _FEW_VALUES
     edges = distinct[1:] if few else _edges(known, distinct, rounded)
+    whole = bool((distinct == distinct.round()).all() and abs(known).max(initial=0) < 1e15)
+    edges = np.unique(np.ceil(edges)) if whole else edges
     codes = np.where(np.isfinite(values), edges.searchsorted(values, "right"), len(edges) + 1)
     first, last = (np.append(ends, len(edges) + 1) for ends in np.triu_indices(len(edges) + 1))
 
@@ -92,7 +94,11 @@ def _ranges(
         if len(inside) == 1:
             return {"equals": show(inside[0])}
         lower = {"at_least": show(edges[low - 1])} if low else {}
-        return lower | ({"below": show(edges[high])} if high < len(edges) else {})
+        if high == len(edges):
+            return lower
+        return lower | (
+            {"at_most": show(edges[high] - 1)} if whole else {"below": show(edges[high])}
+        )
 
     return Binned(column, part, codes, len(edges) + 2, first, last, bounds)
 

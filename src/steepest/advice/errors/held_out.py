@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import gammaln, xlogy
 
 from steepest.selection.problem import Problem, Task
 
@@ -57,17 +56,6 @@ class HeldOut:
         if self.task == "classification":
             return (self.chosen != self.y).astype(float)
         return np.abs(self.y - self.predicted)
-
-    @cached_property
-    def expected_errors(self) -> np.ndarray | None:
-        """What `errors` would average if the predicted probabilities or rates were true."""
-        if self.task == "classification":
-            return 1 - self.probability_of(self.chosen)
-        if self.task == "regression":
-            return None
-        mean = self.predicted.clip(_TINY)
-        mode = np.floor(mean)  # The mean absolute deviation of a Poisson count
-        return 2 * mean * np.exp(xlogy(mode, mean) - mean - gammaln(mode + 1))
 
     def probability_of(self, classes: np.ndarray) -> np.ndarray:
         return self.predicted[np.arange(len(self)), classes].clip(_TINY, 1)

@@ -1,4 +1,4 @@
-"""Which columns matter: how much the error on held-out rows rises when one is shuffled."""
+"""Which columns matter: what happens to held-out predictions when one is shuffled."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,6 +18,7 @@ _PREDICTIONS = 12_000  # In all
 _MOST_CELLS = 4_000_000  # Predicted in one call
 _MOST_ROWS = 2000
 _MOST_SHUFFLES = 4
+_NEGLIGIBLE = 0.005  # As a share of the error
 _STEADY = 0.75  # The share of an effect that must point one way for it to have a direction
 
 
@@ -44,7 +45,11 @@ def column_importance(
     positive: int | None,
     rng: np.random.Generator,
 ) -> dict[str, Any] | None:
-    """Give the `error` as it is, and for each column the `error` with that column shuffled."""
+    """For each column, give the mean `shift` in the predictions and the `error`, once shuffled.
+
+    Columns are ranked by the shift, which unlike the error is steady on few rows. An `idle` one
+    may move the predictions, but surely does not improve them.
+    """
     if METRICS[metric].range != "loss":  # Accuracy and its like are too coarse to show a change
         metric = METRICS_OF_TASK[problem.task][0]
     each = min(_MOST_ROWS, _PREDICTIONS // (1 + len(names)))
@@ -63,13 +68,19 @@ def column_importance(
     for name, predicted in zip(names, shuffled, strict=True):
         worse, moved = measure(problem.y[own], predicted, share)
         by_row = (share * (moved - influence)).reshape(shuffles, -1).sum(axis=0)
-        margin = 2 * float(np.linalg.norm(by_row))
-        entry = {"column": name, "error": worse, "clear": bool(worse - error > margin)}
+        most_harm = worse - error + 2 * float(np.linalg.norm(by_row))
+        moves = np.abs(predicted - plain)
+        entry = {
+            "column": name,
+            "shift": float(share @ (moves if moves.ndim == 1 else moves.sum(axis=1) / 2)),
+            "error": worse,
+            "idle": bool(most_harm <= _NEGLIGIBLE * error),
+        }
         if problem.task != "classification" or positive is not None:
             change = predicted - plain if positive is None else (predicted - plain)[:, positive]
             entry |= _effect(problem, name, own, donors, change)
         columns.append(entry)
-    columns.sort(key=lambda entry: -entry["error"])
+    columns.sort(key=lambda entry: (entry["idle"], -entry["shift"]))
     return {"metric": metric, "error": error, "rows": len(rows), "columns": columns}
 
 
@@ -106,7 +117,7 @@ def _take(feature: Feature, rows: np.ndarray) -> Feature:
 def _effect(
     problem: Problem, name: str, own: np.ndarray, donors: np.ndarray, change: np.ndarray
 ) -> dict[str, Any]:
-    """Which way a number moves the prediction, or which common level raises it most."""
+    """Which way a number moves the prediction, or which level most clearly raises it."""
     numbers, levels = (problem.features.get((name, part)) for part in ("value", "level"))
     if isinstance(numbers, np.ndarray):
         moves = np.sign(np.nan_to_num(numbers[donors] - numbers[own])) * change
@@ -114,8 +125,7 @@ def _effect(
             return {"direction": "up" if moves.sum() > 0 else "down"}
     if isinstance(levels, Categories):
         counts = np.bincount(levels.codes[donors])
-        means = np.bincount(levels.codes[donors], change) / counts.clip(1)
-        common = counts >= max(10, len(own) / 50)
-        if common.sum() > 1:
-            return {"highest": levels.levels[int(np.where(common, means, -np.inf).argmax())]}
+        z = np.bincount(levels.codes[donors], change) / np.sqrt(counts.clip(1))
+        if z.max() > 3 * np.sqrt(np.mean(change**2)):
+            return {"raised_by": levels.levels[int(z.argmax())]}
     return {}

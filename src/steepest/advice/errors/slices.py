@@ -11,17 +11,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, xlogy
+from scipy.special import ndtri, pdtr, pdtrc, xlogy
 from scipy.stats import rankdata
 
 from steepest.advice.errors.conditions import Binned
 from steepest.advice.errors.held_out import HeldOut
 
 _FALSE_ALARMS = 0.01  # The chance of finding a slice where errors are unrelated to the columns
-_MOST_SLICES = 4
+_MOST_SLICES = 5
 _FEWEST_ROWS = 10
 _LARGEST_SHARE = 0.6
-_LEAST_RATIO = 1.3  # Of the error inside to the error outside
+_BROAD_SHARE = 0.4
+_LEAST_RATIO = 1.4  # Of the error inside to the error outside
 _BEAM = 3
 
 
@@ -37,11 +38,12 @@ class _Slice:
 class _Search:
     """Compares slices of some rows with the rest of them: by mistakes, or by the errors' ranks."""
 
-    def __init__(self, held: HeldOut, columns: Sequence[Binned], rows: np.ndarray) -> None:
-        self.columns, self.rows = columns, rows
-        self.by_rank = held.task != "classification"
-        self.values = np.zeros(len(held))
-        self.values[rows] = rankdata(held.errors[rows]) if self.by_rank else held.errors[rows]
+    def __init__(
+        self, errors: np.ndarray, columns: Sequence[Binned], rows: np.ndarray, by_rank: bool
+    ) -> None:
+        self.columns, self.rows, self.by_rank = columns, rows, by_rank
+        self.values = np.zeros(len(errors))
+        self.values[rows] = rankdata(errors[rows]) if by_rank else errors[rows]
         singles = sum(len(binned.first) for binned in columns)
         self.bar = [-ndtri(_FALSE_ALARMS / 2 / count) for count in (singles, singles**2 / 2)]
 
@@ -54,27 +56,33 @@ class _Search:
                 pair = self._narrowed(_Slice(0, pair.conditions[1:])) or pair
                 if pair.z > self.bar[1] and self._needs_both(pair):
                     found.append(pair)
-        return max(found, key=lambda candidate: candidate.z, default=None)
+        # "Half of the table" says little, if a part of that half is clearly worse still.
+        narrow = [each for each in found if each.holds().mean() <= _BROAD_SHARE]
+        return max(narrow or found, key=lambda candidate: candidate.z, default=None)
 
     def _narrowed(self, parent: _Slice) -> _Slice | None:
-        taken = parent.conditions[0][0]
-        for other in self._best_by_column(self.rows[parent.holds()[self.rows]]):
-            if other.conditions[0][0] is not taken:
-                return _Slice(other.z, parent.conditions + other.conditions)
+        within = self.rows[parent.holds()[self.rows]]
+        for other in self._best_by_column(within):
+            if other.conditions[0][0] is not parent.conditions[0][0]:
+                z = self._against(within[other.holds()[within]], self.rows)
+                return _Slice(z, parent.conditions + other.conditions)
         return None
 
     def _needs_both(self, pair: _Slice) -> bool:
-        inside = self.values[self.rows[pair.holds()[self.rows]]]
+        inside = self.rows[pair.holds()[self.rows]]
         parents = (self.rows[binned.holds(k)[self.rows]] for binned, k in pair.conditions)
-        count, total = np.array([len(inside)]), np.array([inside.sum()])
-        return all(self._z(count, total, self.values[rows])[0] > self.bar[0] for rows in parents)
+        return all(self._against(inside, parent) > self.bar[0] for parent in parents)
+
+    def _against(self, inside: np.ndarray, among: np.ndarray) -> float:
+        count, total = np.array([len(inside)]), self.values[inside].sum(keepdims=True)
+        return float(self._z(count, total, self.values[among])[0])
 
     def _best_by_column(self, within: np.ndarray) -> list[_Slice]:
         values = self.values[within]
         counts = np.concatenate([binned.sums(within) for binned in self.columns])
         totals = np.concatenate([binned.sums(within, values) for binned in self.columns])
         allowed = (counts >= _FEWEST_ROWS) & (counts <= _LARGEST_SHARE * len(self.rows))
-        z = np.where(allowed, self._z(counts, totals, self.values[self.rows]), 0)
+        z = np.where(allowed, self._z(counts, totals, values), 0)
         parts = np.split(z, np.cumsum([len(binned.first) for binned in self.columns])[:-1])
         best = [
             _Slice(float(part.max()), ((binned, int(part.argmax())),))
@@ -99,13 +107,27 @@ def _fit(wrong: Any, count: Any) -> Any:
     return xlogy(wrong, wrong) + xlogy(count - wrong, count - wrong) - xlogy(count, count)
 
 
-def failing_slices(held: HeldOut, columns: Sequence[Binned]) -> list[dict[str, Any]]:
+def _comparable_errors(held: HeldOut, rng: np.random.Generator) -> np.ndarray:
+    """Large counts miss by more through chance alone, so they are judged by their Poisson tail."""
+    if held.task != "count":
+        return held.errors
+    y, mean, part = np.floor(held.y), held.predicted.clip(1e-15), rng.random(len(held))
+    fewer = np.where(y > 0, pdtr((y - 1).clip(0), mean), 0)
+    more = pdtrc(y, mean)
+    own = (1 - fewer - more).clip(0)  # Shared out at random, which makes the tail uniform
+    return -np.minimum(fewer + part * own, more + (1 - part) * own)
+
+
+def failing_slices(
+    held: HeldOut, columns: Sequence[Binned], rng: np.random.Generator
+) -> list[dict[str, Any]]:
+    errors = _comparable_errors(held, rng)
     found: list[dict[str, Any]] = []
     remaining = np.arange(len(held))
     for _ in range(_MOST_SLICES if columns else 0):
-        if len(remaining) < max(2 * _FEWEST_ROWS, len(held) / 2):
+        if len(remaining) < max(2 * _FEWEST_ROWS, len(held) / 5):
             break
-        worst = _Search(held, columns, remaining).worst()
+        worst = _Search(errors, columns, remaining, held.task != "classification").worst()
         if worst is None:
             break
         inside = worst.holds()
@@ -113,14 +135,21 @@ def failing_slices(held: HeldOut, columns: Sequence[Binned]) -> list[dict[str, A
         described = _describe(held, worst, inside)
         if described["error"] > _LEAST_RATIO * described["error_elsewhere"]:
             found.append(described)
-    return found
+    return sorted(found, key=_gravity, reverse=True)
+
+
+def _gravity(found: dict[str, Any]) -> float:
+    """Grows with both the size of a slice and how much worse it is."""
+    return found["share_of_error"] * math.log(found["share_of_error"] / found["share_of_rows"])
 
 
 def _describe(held: HeldOut, found: _Slice, inside: np.ndarray) -> dict[str, Any]:
     error, count = held.mean(held.errors, inside), int(inside.sum())
     share = held.mean(inside)
-    expected, lean = held.expected_errors, None
-    if held.task != "classification":
+    expected = lean = None
+    if held.task == "classification":
+        expected = 1 - held.mean(held.probability_of(held.chosen), inside)
+    else:
         misses = held.predicted - held.y
         lean = held.mean(misses, inside)
         if abs(lean) < max(error / 5, 3 * misses[inside].std() / math.sqrt(count)):
@@ -132,6 +161,6 @@ def _describe(held: HeldOut, found: _Slice, inside: np.ndarray) -> dict[str, Any
         "share_of_error": share * error / held.mean(held.errors),
         "error": error,
         "error_elsewhere": held.mean(held.errors, ~inside),
-        "error_expected": None if expected is None else held.mean(expected, inside),
-        "lean": lean,
+        "error_expected": expected,  # By the model's own probabilities
+        "lean": lean,  # The mean of predicted less actual, where it is clear
     }

@@ -2,66 +2,64 @@
 
 from collections.abc import Iterator
 
-from steepest.report import scores
-from steepest.report.blocks import Bar, Bars, Point
-from steepest.report.numbers import percent, plural, quoted, short, some
+from steepest.report import wording
+from steepest.report.blocks import Bar, Bars, Facts, Point
+from steepest.report.numbers import plural, quoted, rough, short, some
 from steepest.report.scores import Report
 
 _MOST_SHOWN = 8
+_MOST_TEXTS = 2
 
 
 def points(report: Report) -> Iterator[Point]:
     errors = report.get("errors") or {}
-    if not (importance := errors.get("importance")):
+    yield from _columns(report, errors)
+    texts = [(name, found) for name, found in errors.get("words", {}).items() if found]
+    for name, found in texts[:_MOST_TEXTS] if report.get("verdict") != "no signal" else ():
+        facts = [
+            (short(entry["toward"]), [", ".join(map(short, entry["words"]))]) for entry in found
+        ]
+        text = "These words go with each prediction more than chance would explain."
+        yield Point(f"The telling words in {quoted(name)}", [text], [Facts(facts)])
+
+
+def _columns(report: Report, errors: Report) -> Iterator[Point]:
+    if not (importance := errors.get("importance")) or len(importance["columns"]) < 2:
         return
-    tested, error = importance["columns"], importance["error"]
-    clear = [entry for entry in tested if entry["clear"]]
-    if not clear or report.get("verdict") == "no signal":
-        text = "Shuffling any one column leaves the error about the same."
-        yield Point("No single column stands out", [text])
+    if not (shown := wording.columns_relied_on(report)[:_MOST_SHOWN]):
+        yield Point("No column clearly helps", ["Shuffling any one hardly changes the error."])
         return
-    shown = [e for k, e in enumerate(tested) if e["clear"] or (k < 5 and e["error"] > 1.01 * error)]
+    is_class = report["task"] == "classification"
     bars = [
         Bar(
             short(entry["column"], 80),
-            entry["error"] - error,
-            _rise(entry["error"], error),
-            "main" if entry["clear"] else "muted",
-            _effect(entry, errors) if entry["clear"] else "Could be chance",
+            entry["shift"],
+            rough(100 * entry["shift"], 2) if is_class else wording.amount(report, entry["shift"]),
+            note=_effect(entry, errors),
         )
-        for entry in shown[:_MOST_SHOWN]
+        for entry in shown
     ]
-    leaders = [e for e in clear[:2] if e["error"] - error > (clear[0]["error"] - error) / 2]
-    names = some(quoted(entry["column"]) for entry in leaders)
+    leaders = [entry["column"] for entry in shown[:2] if entry["shift"] > 0.7 * shown[0]["shift"]]
     text = [
-        "Each column was shuffled in turn, to see how much the error rises without it. Columns "
-        "that say the same thing cover for one another.",
+        f"Each column was shuffled in turn among {plural(importance['rows'], 'test row')}, to see "
+        "how far the predictions move. Columns that say the same thing share the credit.",
         "This shows what the model uses, not what causes what.",
     ]
-    if len(tested) < len(report.get("columns", ())):
-        text.append(f"The {len(tested)} columns closest to the predictions were tested.")
-    metric, rows = scores.metric_name(importance["metric"]), plural(importance["rows"], "row")
-    yield Point(
-        f"{names} {'matters' if len(leaders) == 1 else 'matter'} most",
-        text,
-        [Bars(f"Rise in {metric} when the column is shuffled, on {rows}", bars)],
-    )
-
-
-def _rise(worse: float, error: float) -> str:
-    if worse > 1000 * error:
-        return "over 1,000\u00d7"
-    return f"{worse / error:,.0f}\u00d7" if worse > 11 * error else f"+{percent(worse / error - 1)}"
+    if (tested := len(importance["columns"])) < len(report.get("columns", ())):
+        text[0] += f" Only the {tested} columns closest to the predictions were tried."
+    moved = "probability, in percentage points" if is_class else "the prediction"
+    title = f"It relies most on {some(map(quoted, leaders))}"
+    yield Point(title, text, [Bars(f"Average change in {moved}", bars)])
 
 
 def _effect(entry: Report, errors: Report) -> str:
-    rare = quoted(errors["positive"]) if "positive" in errors else None
+    effect = (
+        f"{quoted(errors['positive'])} is likelier" if "positive" in errors else "Predicts more"
+    )
     if "direction" in entry:
-        up = entry["direction"] == "up"
-        if rare:
-            return f"{'Higher' if up else 'Lower'} values point to {rare}"
-        return f"Higher values {'raise' if up else 'lower'} the prediction"
-    if "highest" in entry:
-        level = quoted(entry["highest"]) if entry["highest"] else "An empty cell"
-        return f"{level} points most to {rare}" if rare else f"{level} raises the prediction most"
+        return f"{effect} when this is {'high' if entry['direction'] == 'up' else 'low'}"
+    if "raised_by" in entry:
+        return (
+            f"{effect} when this is {quoted(entry['raised_by']) if entry['raised_by'] else 'empty'}"
+        )
     return ""

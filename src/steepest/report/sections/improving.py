@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from steepest.report import charts, scores
+from steepest.report import charts, findings, scores
 from steepest.report.blocks import Chart, Point, Range, Ranges, Table, Tone
 from steepest.report.numbers import number, sentence
 from steepest.report.scores import Report
 
+_AS_GOOD = 0.005  # Of the loss
 _LEGEND = (("line main", "New rows"), ("line muted", "Rows it learned from"))
 
 
@@ -44,18 +45,14 @@ def _more_rows(report: Report) -> Point:
         for each in ahead
     ]
     header = ("Rows", sentence(scores.metric_name(score["metric"]))[:-1], "Likely range")
-    doubling = next((e for e in report.get("advice", ()) if e.get("remedy") == "more rows"), None)
-    title, text = "The score against the number of rows", []
-    if doubling is not None and doubling["helps"]:
-        title = "More rows would help"
-        text = [
-            f"Twice the rows {scores.gain_in_words(score, doubling).replace('Should', 'should')}"
-        ]
-    elif doubling is not None:
-        title = "More rows would help little"
+    title, text = "More rows would help little" if "advice" in report else "The effect of rows", []
+    if more := findings.promising_rows(report):
+        title = f"More rows {'would' if more['helps'] else 'may'} help"
+        gain = scores.gain_in_words(score, more)
+        text = [f"Twice as many {gain[0].lower()}{gain[1:]}"]
     text.append(
         "The model was trained again on fewer rows, and the trend carried forward. "
-        "A wide gap between the two lines is error that more rows can remove."
+        "The flatter the blue line, the less there is to gain."
     )
     return Point(
         title, text, [Chart(svg, x_title, _axis_title(score), legend), Table(header, rows, "lrr")]
@@ -68,10 +65,10 @@ def _changes(report: Report, changes: list[Report]) -> Point:
         gain = each["gain"]
         size = scores.gain_size(score, abs(gain))
         same = not size.strip("0.% points")
-        text = "no change" if same else f"{size} {'better' if gain > 0 else 'worse'}"
+        change = "no change" if same else f"{size} {'better' if gain > 0 else 'worse'}"
         low, high = (gain if each.get(end) is None else each[end] for end in ("low", "high"))
         tone: Tone = "main" if each.get("helps") else "accent" if high < 0 and not same else "muted"
-        ranges.append(Range(each["action"], gain, low, high, text, tone))
+        ranges.append(Range(each["action"], gain, low, high, change, tone))
     # One disastrous change must not flatten the others.
     best = max(0.0, *(each.high for each in ranges))
     usual = sorted(abs(each.low) for each in ranges)[len(ranges) // 2]
@@ -80,7 +77,7 @@ def _changes(report: Report, changes: list[Report]) -> Point:
     helping = sum(bool(each.get("helps")) for each in changes)
     title = f"{helping} of {len(changes)} possible changes {'helps' if helping == 1 else 'help'}"
     text = [
-        "Each change to the model was run on the same rows and compared with it. "
+        "Each change to the model was run on the same rows; more data is a forecast. "
         "The line is the 95% range: where it crosses zero, the gain may be luck.",
         " ".join(report.get("will_not_help", ())),
     ]
@@ -96,14 +93,17 @@ def _penalty(report: Report) -> Point:
     curve, score = report["penalty_curve"], report["score"]
     labels = [f"{value:.2g}" if abs(value) < 10 else number(value, 2) for value in curve["values"]]
     known = {label: v for label, v in zip(labels, curve["held_out"], strict=True) if v is not None}
-    best = (min if scores.is_loss(score) else max)(known, key=known.__getitem__, default=None)
+    best = (min if scores.is_loss(score) else max)(known.values(), default=0)
+    loss = abs(best if scores.is_loss(score) else 1 - best)
+    good = [label for label, value in known.items() if abs(value - best) <= _AS_GOOD * loss]
+    where = f"from {good[0]} to {good[-1]}" if len(good) > 1 else f"near {''.join(good)}"
     svg = charts.penalty_curve(labels, curve["train"], curve["held_out"])
     text = (
         "Regularisation holds a model back from fitting noise. With too little, the two lines "
         "part; with too much, both get worse."
     )
     return Point(
-        f"Regularisation works best near {best}" if best else "Regularisation",
+        f"Regularisation: “{curve['name']}” does best {where}" if good else "Regularisation",
         [text],
         [Chart(svg, f"The setting “{curve['name']}”", _axis_title(score), _LEGEND)],
     )

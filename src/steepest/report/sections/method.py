@@ -1,6 +1,6 @@
 """The scores in full, the models that were tried, and what was done to the table."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from steepest.report import findings, scores, wording
@@ -11,7 +11,7 @@ from steepest.report.scores import Report
 
 def points(report: Report) -> Iterator[Point]:
     yield _scores(report)
-    if report.get("candidates"):
+    if report.get("candidates") and "model" in report:
         yield _candidates(report)
     if facts := [(name, lines) for name, lines in _facts(report) if lines]:
         yield Point("What went in", [], [Facts(facts)])
@@ -44,6 +44,8 @@ def _scores(report: Report) -> Point:
             f"{plural(copies, 'copied row')} stayed with the originals, so as not to flatter it."
         )
     text.append("The baseline always guesses the average.")
+    if "threshold" in (report.get("errors") or {}):
+        text[-1] += " Accuracy here is of the likelier class, without your costs."
     header = ("Measure", "Score", "95% range", "Baseline")
     return Point("The scores in full", text, [Table(header, rows, "lrrr", notes)])
 
@@ -51,13 +53,14 @@ def _scores(report: Report) -> Point:
 def _candidates(report: Report) -> Point:
     """The best of each kind of model. The entries come best first."""
     entries, best = report["candidates"], dict[str, Report]()
+    kind = "model" if len({entry["model"] for entry in entries}) > 1 else "title"
     for entry in sorted(entries, key=lambda entry: not entry.get("chosen")):
-        best.setdefault(entry["model"], entry)
-    shown = [entry for entry in entries if best[entry["model"]] is entry]
+        best.setdefault(entry[kind], entry)
+    shown = [e for e in entries if best[e[kind]] is e and e["status"] != "skipped"]
     rows = [
         (
-            sentence(wording.model_name(entry["model"], report["task"]))[:-1],
-            _outcome(entry),
+            sentence(wording.model_name(entry[kind], report["task"]))[:-1],
+            _outcome(entry, sum(e["share"] for e in entries if e[kind] == entry[kind])),
             number(entry["loss"], 4) if entry["status"] == "finished" else "-",
         )
         for entry in shown
@@ -67,6 +70,11 @@ def _candidates(report: Report) -> Point:
         f"{plural(tried, 'model')} ran on the same rows. The table has the best of each kind.",
         "These figures picked the winner, so they flatter it a little. The score above does not.",
     ]
+    skipped = defaultdict(list)
+    for entry in best.values():
+        if entry["status"] == "skipped":
+            skipped[entry["reason"]].append(wording.model_name(entry["model"], report["task"]))
+    text += [f"Not run: {some(names)} ({reason})." for reason, names in skipped.items()]
     header = ("Kind of model", "Outcome", sentence(scores.metric_name(entries[0]["metric"]))[:-1])
     table = Table(
         header, rows, "llr", marked=[k for k, e in enumerate(shown) if e.get("chosen")], tone="main"
@@ -74,12 +82,10 @@ def _candidates(report: Report) -> Point:
     return Point(f"The winner: {wording.chosen_model(report)}", text, [table])
 
 
-def _outcome(entry: Report) -> str:
+def _outcome(entry: Report, share: float) -> str:
     if entry.get("chosen"):
-        return f"{percent(entry['share'])} of the blend" if 0 < entry["share"] < 1 else "Chosen"
-    if entry["status"] == "skipped":
-        return f"Not run: {entry['reason']}" if entry.get("reason") else "Not run"
-    return "Fell behind early" if entry["status"] == "dropped" else "Finished"
+        return f"{percent(share)} of the blend" if 0 < share < 0.999 else "Chosen"
+    return "Fell behind early" if entry["status"] == "dropped" else "Ran to the end"
 
 
 def _facts(report: Report) -> Iterator[tuple[str, list[str]]]:
@@ -91,7 +97,7 @@ def _facts(report: Report) -> Iterator[tuple[str, list[str]]]:
     if report.get("columns"):
         kinds = Counter(column["kind"] for column in report["columns"])
         counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
-        yield "Columns", [f"{len(report['columns']):,} ({counts})"]
+        yield "Columns", [counts]
     for role in ("weight", "exposure"):
         yield role.title(), [report[role]] if report.get(role) else []
     leaks = [f"{some(leak['columns'])}: {leak['reason']}" for leak in report.get("leaks") or ()]
@@ -99,7 +105,6 @@ def _facts(report: Report) -> Iterator[tuple[str, list[str]]]:
     yield "Left out", wording.left_out(report)
     yield "Reading", report.get("reading", [])
     if "model" in report:
-        settings = wording.settings(report.get("settings"))
-        yield "Model", [wording.chosen_model(report) + (f" ({settings})" if settings else "")]
+        yield "Model", [sentence(wording.chosen_model(report))[:-1], *wording.settings(report)]
     yield "Experiments", report.get("advice_notes", [])
     yield "Seed", [str(report["seed"])] if "seed" in report else []

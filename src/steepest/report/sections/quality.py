@@ -9,7 +9,6 @@ from steepest.report.scores import Report
 
 _LARGEST_MATRIX = 10
 _MOST_CLASSES = 10
-_SMALL_COUNTS = 2  # Below this mean, single rows are mostly luck
 
 
 def points(report: Report) -> Iterator[Point]:
@@ -34,8 +33,8 @@ def _agreement(report: Report, errors: Report) -> Point:
         "Dots above the dashed line were predicted too low, and dots below it too high.",
     ]
     legend = [("dot faint", "One row"), ("dot accent", "Average of similar predictions")]
-    if errors.get("top_tenth") is not None and found["mean"] < _SMALL_COUNTS:
-        title = f"Its top tenth of rows hold {percent(errors['top_tenth'])} of the total"
+    if ranking := wording.ranking_of_small_counts(errors):
+        title = ranking
         text[0] = "Counts this small are mostly luck in any one row, so groups of rows are shown."
         sample, legend = {}, legend[1:]
     svg = charts.agreement(sample, found["groups"], report.get("unit"))
@@ -85,7 +84,7 @@ def _classes(errors: Report) -> Point:
         (
             short(e["label"]),
             f"{e['rows']:,}",
-            *(percent(e[key]) for key in ("recall", "precision", "f1")),
+            *(percent(e[key], 1) for key in ("recall", "precision", "f1")),
         )
         for e in classes
     ]
@@ -116,10 +115,10 @@ def _trade_off(errors: Report) -> Point:
             for k, (label, cost) in enumerate(costs)
         ]
         exhibits.append(Bars("Cost of mistakes per 100 rows, counted in false alarms", bars))
-        title = f"Your costs put the line at {percent(threshold['value'], 1)}"
+        title = f"Your costs put the line at {percent(threshold['value'])}"
         return Point(title, [sentence(wording.threshold_rule(threshold))], exhibits)
     text = [f"The model says {name} when that is the likelier class."]
-    goal = next((share for share in (0.5, 0.8, 0.95, 0.99) if share > rare["recall"] + 0.03), None)
+    goal = next((share for share in (0.5, 0.8, 0.9, 0.98) if share > rare["recall"] + 0.02), None)
     if goal is not None:
         k = next(k for k, recall in enumerate(curve["recall"]) if recall >= goal)
         text[0] += (

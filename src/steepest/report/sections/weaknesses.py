@@ -44,7 +44,7 @@ def _slices(report: Report, errors: Report) -> Point:
     ]
     worst = slices[0]
     return Point(
-        f"One slice has {percent(worst['share_of_rows'])} of the rows but "
+        f"{percent(worst['share_of_rows'])} of the rows hold "
         f"{percent(worst['share_of_error'])} of the {'mistakes' if is_class else 'error'}",
         [
             f"{method} Only slices that chance cannot explain are shown.",
@@ -61,22 +61,34 @@ def _explanation(report: Report, found: Report) -> str:
     if found["error_expected"] is None:
         return ""
     foreseen = found["error"] <= _FORESEEN * found["error_expected"]
-    if report["task"] == "count":
-        return "Counts of this size vary that much by chance." if foreseen else ""
     return "Its probabilities show the doubt." if foreseen else "It is too sure of itself here."
+
+
+def _miss(entry: Report, step: float, unit: str | None) -> tuple[str, ...]:
+    """The recorded value keeps its digits, so that it can be found in the file."""
+    actual, predicted = entry["actual"], entry["predicted"]
+    recorded = exact(actual, None if len(exact(actual)) < 14 else step / 100)
+    cells = (recorded, exact(predicted, step), exact(predicted - actual, step))
+    return tuple(with_unit(cell, unit) for cell in cells)
 
 
 def _worst_rows(report: Report, errors: Report) -> Point:
     worst, suspects = errors["worst_rows"], errors["suspected_labels"]
+    rows: list[tuple[str, ...]]
     if report["task"] == "classification":
-        last = "How sure"
+        last = "How sure" if "positive" in errors else "Chance it gave the recorded"
+        chances = [entry["probability_of_actual"] for entry in worst]
         rows = [
-            (short(e["actual"]), short(e["predicted"]), percent(e["probability"])) for e in worst
+            (
+                short(e["actual"]),
+                short(e["predicted"]),
+                percent(1 - p if "positive" in errors else p, 1),
+            )
+            for e, p in zip(worst, chances, strict=True)
         ]
     else:
         last, step = "Miss", abs(worst[-1]["predicted"] - worst[-1]["actual"]) / 100
-        values = [(e["actual"], e["predicted"], e["predicted"] - e["actual"]) for e in worst]
-        rows = [tuple(with_unit(exact(v, step), report.get("unit")) for v in row) for row in values]
+        rows = [_miss(entry, step, report.get("unit")) for entry in worst]
     table = Table(
         ("Row", "Recorded", "Predicted", last),
         [(str(entry["row"]), *row) for entry, row in zip(worst, rows, strict=True)],
@@ -90,8 +102,6 @@ def _worst_rows(report: Report, errors: Report) -> Point:
     text = f"Check {wording.doubtful_rows(suspects, _MOST_SUSPECTS)}."
     if suspects["count"] > _MOST_SUSPECTS:
         text += " The file report.json lists more."
-    reason = (
-        "The other columns disagree with them more strongly than the model's usual errors explain."
-    )
+    reason = "The other columns disagree far more than the model's usual errors would explain."
     title = f"{plural(suspects['count'], 'answer')} may be recorded wrongly"
     return Point(title, [f"{reason} Rows are numbered as in your file.", text], [table])
