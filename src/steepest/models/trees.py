@@ -5,6 +5,7 @@ LightGBM ends the process on some damaged texts. So the text is read into checke
 
 import math
 import re
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -55,11 +56,20 @@ class Boosting:
         self._output = (outputs | {"multiclass": outputs["binary"]}).get(
             parameters["objective"], "value"
         )
-        self.rounds = 0
+        self._rounds = 0
+        self._silence = {key: parameters.get(key, 0) for key in ("verbosity", "num_threads")}
 
-    def grow(self) -> None:
-        self._booster.update()
-        self.rounds += 1
+    def grow(self, rounds: int, deadline: float = math.inf) -> None:
+        """Grow until there are so many rounds, or raise `TimeoutError` at the deadline."""
+        import lightgbm
+
+        # Each thread has a log level of its own, which LightGBM sets whenever it reads parameters
+        lightgbm.Dataset(np.zeros((1, 1)), params=self._silence).construct()
+        while self._rounds < rounds:
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            self._booster.update()
+            self._rounds += 1
 
     def predict_training(self) -> np.ndarray:
         return self._predictions(self._booster.eval_train)

@@ -14,10 +14,12 @@ Choice = dict[tuple[int, int], float]  # The share of each chosen entry, and pla
 
 _TINY = 1e-15
 _LEAST_SHARE = 0.04
+_PULL = 10.0
+_SCALE = 30.0  # Of the cost, to near the unit curvature from which SLSQP starts
 _MOST_BLENDED_ROWS = 40_000
 # A gain is a tie if it is under this share of the loss; or if it is under so many standard errors
 # and no more than a few free parameters would gain by chance.
-_NEGLIGIBLE, _ERRORS, _FREE_PARAMETERS = 5e-4, 2.0, 3.0
+_NEGLIGIBLE, _ERRORS, _FREE_PARAMETERS = 5e-4, 2.0, 1.5
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,12 @@ class Judge:
 
     def is_tie(self, better: np.ndarray, worse: np.ndarray) -> bool:
         (gain, error), loss = self.gain(better, worse), self.loss(better)
-        a_parameter = (1.0 if self.kind == "log_loss" else 2 * loss) * (self.share @ self.share)
-        return gain <= max(_NEGLIGIBLE * loss, min(_ERRORS * error, _FREE_PARAMETERS * a_parameter))
+        by_chance = min(_ERRORS * error, _FREE_PARAMETERS * self._nat(loss))
+        return gain <= max(_NEGLIGIBLE * loss, by_chance)
+
+    def _nat(self, loss: float) -> float:
+        """The fall in the mean loss that makes all the rows together e times as likely."""
+        return (1.0 if self.kind == "log_loss" else 2 * loss) * float(self.share @ self.share)
 
     def blend(self, values: np.ndarray) -> np.ndarray:
         """The shares of the rows of `values` whose sum has the least loss. Small ones are zero."""
@@ -84,18 +90,25 @@ class Judge:
             shares[losses.argmin()] = 1
             return shares
         usable = np.flatnonzero(losses < 10 * losses.min())
-        values = values[usable]
+        values, least = values[usable], losses.min()
+        # Few rows cannot tell the shares apart, so a prior draws them towards an even split
+        pull = _PULL * self._nat(least)
+        if self.kind != "log_loss":  # Heavy tails leave fewer rows that count; normal errors give 2
+            pull *= max(1, (judge.losses(values[losses[usable].argmin()]) / least).var() / 2)
 
         def cost(trial: np.ndarray) -> tuple[float, np.ndarray]:
             mixed = trial @ values
             slopes = values @ (judge.share * judge.slopes(mixed))
             # The shares add up to one, so what all the slopes have in common is only rounding
-            return judge.loss(mixed) / losses.min(), (slopes - slopes.mean()) / losses.min()
+            slopes += 2 * pull * trial - slopes.mean()
+            return _SCALE * (
+                judge.loss(mixed) + pull * trial @ trial
+            ) / least, _SCALE * slopes / least
 
         even = np.full(len(usable), 1 / len(usable))
         total = {"type": "eq", "fun": lambda trial: trial.sum() - 1, "jac": np.ones_like}
         found = minimize(
-            lambda trial: tuple(30 * part for part in cost(trial)),
+            cost,
             even,
             jac=True,
             method="SLSQP",

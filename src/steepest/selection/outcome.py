@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -11,18 +12,15 @@ import numpy as np
 
 from steepest.core.engine.threads import run_tasks
 from steepest.selection.candidates.split import Split
-from steepest.selection.candidates.trees import THREADED_ROWS
 from steepest.selection.choice import Choice, choose, choose_without
 from steepest.selection.folds import N_FOLDS, Fold
 from steepest.selection.predictor import Member, Predictor
 from steepest.selection.problem import Problem
 from steepest.selection.recipes import Recipe, fit_on, fit_recipe
-from steepest.selection.runner import Runner
+from steepest.selection.runner import Runner, run_fits
 from steepest.selection.trials import Trial, held_out_rows
 
 Part = tuple[float, Runner, int]  # A share of the winner, its entry, and the place on its path
-
-_BAGGED = ("network", "trees")  # For these, the folds' models together beat one fit on all rows
 
 
 @dataclass(frozen=True)
@@ -147,23 +145,16 @@ def _fit(
 
     def fit_part(number: int) -> None:
         share, runner, place = parts[number]
-        steps = runner.steps_at(place)
-        fitted_rows = sum(len(own.train.rows) for own in runner.splits)
-        is_slow = time.monotonic() + runner.seconds * len(rows) / fitted_rows / 2 > deadline
-        if not (is_slow or (may_bag and is_whole and runner.recipe.model in _BAGGED)):
-            try:
+        # Networks differ so much by chance that the folds' together beat one fit on all the rows
+        is_bagged = may_bag and is_whole and runner.recipe.model == "network"
+        has_time = time.monotonic() + runner.seconds_a_row * len(rows) / 2 < deadline
+        steps = runner.steps_at(place)[: None if may_bag else 1]
+        if has_time and not is_bagged:
+            with suppress(TimeoutError):
                 steps = [fit_on(split, runner.recipe_at(place), seed, deadline)]
-            except TimeoutError:
-                is_slow = True
-        if is_slow and not may_bag:
-            steps = steps[:1]
         found[number] = [(share / len(steps), step.member()) for step in steps]
 
-    if len(rows) >= THREADED_ROWS:
-        for number in range(len(parts)):
-            fit_part(number)
-    else:
-        run_tasks(fit_part, len(parts))
+    run_fits([partial(fit_part, number) for number in reversed(range(len(parts)))], len(rows))
     return split.average.blending([member for members in found for member in members])
 
 

@@ -28,6 +28,7 @@ MODELS = ("auto", *CANDIDATES)
 _HEAT_ROWS = 800  # Held out; on fewer, a winner too often looks like a loser
 _MOST_HEAT_ROWS = 30_000  # To train on
 _USUAL_SECONDS = 7.0
+_CLOSE = 1.5  # Standard errors behind the leader
 _WORTH_BLENDING = 0.1  # The share in the heat's blend that earns a place in the final
 
 
@@ -51,31 +52,40 @@ def race(
     runners, skipped = _line_up(shape, model, fixed, seed)
     folds = _enough_folds(problem, folds, effort)
     heat_folds = _heat(problem, folds, effort, seed) if len(runners) > 1 or budget else folds
+    splits: dict[int, Split] = {}
 
-    with warnings.catch_warnings(), serial_blas:
+    def run(entries: Sequence[Runner], chosen: Sequence[Fold], share_of_time: float) -> None:
+        progress("Encoding the folds")
+        new = [fold for fold in chosen if id(fold) not in splits]
+        run_tasks(lambda i: splits.update({id(new[i]): Split(problem, *new[i])}), len(new))
+        judge = Judge.of(problem, held_out_rows(chosen), metric)
+        share = 1.0 if id(chosen[0]) in real else len(chosen[0].train) / len(folds[0].train)
+        for runner in entries:
+            runner.enter([splits[id(fold)] for fold in chosen], judge, share)
+        run_all(entries, progress, start + share_of_time * (end - start))
+
+    real = set(map(id, folds))
+    with warnings.catch_warnings(), serial_blas as threads:
         # A setting at which a fit stops short is judged, like any other, by its held-out loss
         warnings.simplefilter("ignore", ConvergenceWarning)
-        progress("Encoding the folds")
-        splits = _encode(problem, heat_folds, {})
-        _enter(runners, problem, heat_folds, splits, metric)
-        run_all(runners, progress, start + 0.4 * (end - start))
-        if not any(runner.losses for runner in runners):  # Some model there has to be
+        run(runners, heat_folds, 0.85 if heat_folds is folds else 0.5)
+        if not any(runner.losses for runner in runners):  # However short the time, one model
             first = next((runner for runner in runners if not runner.failure), runners[0])
             first.stops, first.best = [first.stops[first.best]], 0
-            _enter([first], problem, heat_folds, splits, metric)
-            run_all([first], progress)
+            run([first], heat_folds, math.inf)
         finalists = _survivors(runners, shape, may_blend=model == "auto")
-        for runner in runners:
-            if runner not in finalists:
-                runner.retire()
+        for runner in set(runners) - set(finalists):
+            runner.retire()
 
-        if heat_folds is not folds:
-            _enter(finalists, problem, folds, _encode(problem, folds, splits), metric)
-            run_all(finalists, progress, start + 0.8 * (end - start))
-            finalists, folds = _finishers(finalists, folds, heat_folds)
+        core_seconds = (start + 0.85 * (end - start) - time.monotonic()) * min(threads, 4)
+        final_folds = _affordable(finalists, folds, heat_folds, core_seconds)
+        if final_folds is not heat_folds:
+            run(finalists, final_folds, 0.9)
+            finalists, final_folds = _finishers(finalists, final_folds, heat_folds)
         for runner in finalists:
             runner.retire()
-        return conclude(problem, folds, runners, finalists, skipped, model == "auto", seed, end)
+        may_blend = model == "auto"
+        return conclude(problem, final_folds, runners, finalists, skipped, may_blend, seed, end)
 
 
 def _line_up(
@@ -96,11 +106,8 @@ def _line_up(
             if fixed.get("knots") or fixed.get("degree", 1) > 1:  # One rules out the other
                 entry = entry | {"knots": 0, "degree": 1}
             recipe = Recipe(name, entry | fixed).complete(shape.task)
-            stops, start = candidate.stops(shape, recipe.settings)
-            if candidate.path in fixed or candidate.path not in recipe.settings:
-                stops, start = [recipe.settings.get(candidate.path)], 0
             if all(recipe != runner.recipe for runner in runners):
-                runners.append(Runner(recipe, stops, start, seed))
+                runners.append(Runner(recipe, fixed, shape, seed))
     return runners, skipped
 
 
@@ -126,38 +133,15 @@ def _heat(problem: Problem, folds: Sequence[Fold], effort: float, seed: int) -> 
     """The first folds, or a sample of the first: enough to tell the clear losers."""
     first = folds[::-1] if runs_forward(folds) else folds
     count = _count_holding(first, _HEAT_ROWS)
-    most = max(
-        2000, int(_MOST_HEAT_ROWS * min(effort, 3) * min(1, 30 / (len(problem.features) + 1)))
-    )
+    width = min(1, 30 / (len(problem.features) + 1)) * min(1, 5 / (problem.n_classes + 1))
+    most = max(4000, 30 * problem.n_classes, int(_MOST_HEAT_ROWS * min(effort, 3) * width))
     if len(first[0].train) > 1.5 * most:
         train, test = first[0]
         chosen = np.random.default_rng(seed).choice(len(train), most, replace=False)
-        return [Fold(train[np.sort(chosen)], test[:: 1 + len(test) // most])]
-    return (
-        folds
-        if count >= len(folds)
-        else [fold for fold in folds if id(fold) in map(id, first[:count])]
-    )
-
-
-def _encode(problem: Problem, folds: Sequence[Fold], known: dict[int, Split]) -> dict[int, Split]:
-    """A split for each fold, by the fold's identity."""
-    new = [fold for fold in folds if id(fold) not in known]
-    splits = dict(known)
-    run_tasks(lambda i: splits.update({id(new[i]): Split(problem, *new[i])}), len(new))
-    return splits
-
-
-def _enter(
-    runners: Sequence[Runner],
-    problem: Problem,
-    folds: Sequence[Fold],
-    splits: dict[int, Split],
-    metric: str | None,
-) -> None:
-    judge = Judge.of(problem, held_out_rows(folds), metric)
-    for runner in runners:
-        runner.enter([splits[id(fold)] for fold in folds], judge)
+        return [Fold(train[np.sort(chosen)], test[:: 1 + 2 * len(test) // most])]
+    if count >= len(folds):
+        return folds
+    return folds[:count] if first is folds else folds[-count:]
 
 
 def _survivors(runners: Sequence[Runner], shape: Shape, *, may_blend: bool) -> list[Runner]:
@@ -166,28 +150,44 @@ def _survivors(runners: Sequence[Runner], shape: Shape, *, may_blend: bool) -> l
     if not ran:
         raise InputError(f"--model {runners[0].recipe.model} cannot be used: {runners[0].failure}")
     judge, values = ran[0].judge, np.array([runner.values(runner.best) for runner in ran])
-    order = np.argsort([runner.losses[runner.best] for runner in ran], kind="stable")
+    losses = np.array([runner.losses[runner.best] for runner in ran])
     shares = judge.blend(values) if may_blend else np.zeros(len(ran))
-    kept = {int(order[0]), *np.flatnonzero(shares >= _WORTH_BLENDING).tolist()}
-    for number in order.tolist():
-        gain, error = judge.gain(values[order[0]], values[number])
-        model = ran[number].recipe.model
-        is_first_of_kind = all(ran[other].recipe.model != model for other in kept)
-        if gain <= 1.5 * error and (is_first_of_kind or number == 0 or not may_blend):
-            kept.add(number)
+    leader = int(losses.argmin())
+    kept: list[int] = []
+    # The plainest stays if it can, since it wins a tie
+    for number in dict.fromkeys([leader, 0, *np.lexsort((losses, -shares)).tolist()]):
+        gain, error = judge.gain(values[leader], values[number])
+        candidate = ran[number].candidate
+        rivals = sum(ran[other].candidate is candidate for other in kept)
+        is_close = gain <= _CLOSE * error and (number == 0 or rivals < 2)
+        is_needed = shares[number] >= _WORTH_BLENDING
+        if number == leader or (
+            (is_close or is_needed) and rivals < candidate.most_finalists(shape)
+        ):
+            kept.append(number)
     return [ran[number] for number in sorted(kept)]
+
+
+def _affordable(
+    finalists: Sequence[Runner], folds: Sequence[Fold], heat: Sequence[Fold], core_seconds: float
+) -> Sequence[Fold]:
+    """As many folds as there is time for; the heat itself if that is no more than it had."""
+    cost = sum(runner.seconds_a_row for runner in finalists)
+    new_rows = np.cumsum([len(fold.train) * all(fold is not own for own in heat) for fold in folds])
+    count = int(np.searchsorted(cost * new_rows, core_seconds))
+    if count < 1 + runs_forward(folds) or not new_rows[count - 1]:
+        return heat
+    return folds[:count]
 
 
 def _finishers(
     finalists: Sequence[Runner], folds: Sequence[Fold], heat_folds: Sequence[Fold]
 ) -> tuple[list[Runner], Sequence[Fold]]:
-    """Those that ran on all the folds. If time ran out for the best, the heat's result stands."""
-    finished = [runner for runner in finalists if runner.losses and runner.next_place() is None]
-    if all(runner in finished or runner.failure for runner in finalists) and finished:
-        for runner in finalists:
-            if runner not in finished:
-                runner.go_back()
-        return finished, folds
+    """Those that ran on all the folds. If time ran out for any, the heat's result stands."""
+    finished = [runner for runner in finalists if runner.losses and not runner.failure]
+    if any(runner.was_cut_short for runner in finalists):
+        finished = []
     for runner in finalists:
-        runner.go_back()
-    return list(finalists), heat_folds
+        if runner not in finished:
+            runner.go_back()
+    return (finished, folds) if finished else (list(finalists), heat_folds)

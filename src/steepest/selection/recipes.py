@@ -44,7 +44,7 @@ class Recipe:
             "splines": settings.get("knots") and settings.get("degree", 1) == 1,
             "quadratic": settings.get("quadratic"),
             f"{settings.get('leaves')} leaves": "leaves" in settings,
-            "random splits": settings.get("random_splits"),
+            f"{settings.get('splits')} splits": settings.get("splits", "best") != "best",
             f"C {settings.get('C', 0):g}, gamma {settings.get('gamma', 0):g}": "C" in settings,
             f"penalty {settings.get('penalty', 0):g}": self.model == "network",
             "log target": settings.get("log_target"),
@@ -56,7 +56,8 @@ class Fit:
     """A recipe on one split, which can be fitted at one value of its path after another."""
 
     def __init__(self, recipe: Recipe, split: Split, seed: int) -> None:
-        self._recipe, self._split, self._seed = recipe, split, seed
+        self._recipe, self._split = recipe, split
+        self._seed = seed + int(split.train.rows.sum())  # The folds' models differ, to be averaged
         self._candidate: Candidate | None = None
 
     def step(self, value: Any, deadline: float = math.inf) -> Step:
@@ -125,6 +126,8 @@ def _read(written: Any, kind: type) -> Any:
     """The value as this kind, or None if it is not one."""
     if kind is bool:
         return _FLAGS.get(str(written).lower())
+    if kind is str:
+        return str(written).lower()
     try:
         number = float(str(written))
     except ValueError:

@@ -3,28 +3,32 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from steepest.core.engine.threads import run_tasks
 from steepest.errors import InputError
-from steepest.selection.candidates.base import Step
+from steepest.selection.candidates.base import Settings, Shape, Step
 from steepest.selection.candidates.split import Split
 from steepest.selection.candidates.trees import THREADED_ROWS
 from steepest.selection.choice import Judge
 from steepest.selection.recipes import CANDIDATES, Fit, Recipe
 
-_WORTHWHILE = 2e-4  # A step that lowers the loss by less than this share ends the walk
+_WORTHWHILE = 4e-4  # A step that lowers the loss by less than this share ends the walk
 _SEPARATED = 1e-5  # Where classes separate, the log loss falls for ever
 
 
 class Runner:
     """Walks from its start in whichever direction the loss over all its folds falls."""
 
-    def __init__(self, recipe: Recipe, stops: Sequence[Any], start: int, seed: int) -> None:
-        self.recipe, self.stops, self.best, self.seed = recipe, stops, start, seed
-        self.candidate = CANDIDATES[recipe.model]
+    def __init__(self, recipe: Recipe, fixed: Settings, shape: Shape, seed: int) -> None:
+        self.recipe, self._entry, self._fixed, self.seed = recipe, recipe, fixed, seed
+        self.candidate = candidate = CANDIDATES[recipe.model]
+        self.stops, self.best = candidate.stops(shape, recipe.settings)
+        if candidate.path in fixed or candidate.path not in recipe.settings:
+            self.stops, self.best = [recipe.settings.get(candidate.path)], 0
         self.splits: Sequence[Split] = ()
         self.losses: dict[int, float] = {}  # By place, where it has been fitted on all its splits
         self.failure: str | None = None
@@ -33,17 +37,35 @@ class Runner:
         self._steps: dict[tuple[Split, int], Step] = {}
         self._before: tuple[Any, ...] = ()
 
-    def enter(self, splits: Sequence[Split], judge: Judge) -> None:
-        """Start on these splits, keeping the work already done on any of them."""
-        self._before = (self.splits, self.judge, self.losses, self.best) if self.losses else ()
+    def enter(self, splits: Sequence[Split], judge: Judge, share: float = 1.0) -> None:
+        """Start on these splits, keeping the work already done on any of them.
+
+        `share` is below one if their training rows are a sample.
+        """
+        if self.losses:
+            self._before = self.recipe, self.splits, self.judge, self.losses, self.best
+        settings = self._entry.settings
+        changes = self.candidate.for_sample(settings, share) if share < 1 else {}
+        self.recipe = Recipe(self._entry.model, settings | changes | self._fixed)
         self.splits, self.judge, self.losses = splits, judge, {}
-        self._fits = {s: self._fits.get(s) or self._new_fit(s) for s in splits}
+        self._fits = {s: self._fits.get(s) or Fit(self.recipe, s, self.seed) for s in splits}
         self._start = 0 if self.candidate.only_rises else self.best
 
     def go_back(self) -> None:
         """Return to the splits that it ran on before these."""
         if self._before:
-            self.splits, self.judge, self.losses, self.best = self._before
+            self.recipe, self.splits, self.judge, self.losses, self.best = self._before
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether time ran out before it got as far as on the splits before."""
+        is_behind = not self.losses or (self.candidate.only_rises and self.best < self._before[-1])
+        return is_behind and self.next_place() is not None
+
+    @property
+    def seconds_a_row(self) -> float:
+        """For its whole walk, and for each row that it trained on."""
+        return self.seconds / sum(len(split.train.rows) for split in {s for s, _ in self._steps})
 
     def retire(self) -> None:
         """Free the matrices."""
@@ -100,9 +122,6 @@ class Runner:
         self.losses[place] = self.judge.loss(self.values(place))
         self.best = min(sorted(self.losses), key=self.losses.__getitem__)
 
-    def _new_fit(self, split: Split) -> Fit:
-        return Fit(self.recipe, split, self.seed + len(split.train.rows))
-
     def _fell(self, place: int, steps: int = 1) -> bool:
         """Whether the loss here is lower than so many steps before, by enough to matter."""
         before = self.losses.get(place - steps, math.inf)
@@ -121,13 +140,21 @@ def run_all(
         fits = [
             (runner, split, place) for runner, place in order for split in runner.lacking(place)
         ]
-        if any(len(split.train.rows) >= THREADED_ROWS for _, split, _ in fits):
-            for runner, split, place in fits:
-                runner.run(split, place, deadline)
-        else:
-            run_tasks(lambda i, fits=fits: fits[i][0].run(*fits[i][1:], deadline), len(fits))  # type: ignore[misc]
+        run_fits(
+            [partial(runner.run, split, place, deadline) for runner, split, place in fits],
+            max((len(split.train.rows) for _, split, _ in fits), default=0),
+        )
         for runner, place in moves:
             if not runner.lacking(place):
                 runner.record(place)
         if time.monotonic() > deadline:
             return
+
+
+def run_fits(fits: Sequence[Callable[[], None]], rows: int) -> None:
+    """Small fits run side by side; a large one has all the threads to itself."""
+    if rows < THREADED_ROWS:
+        run_tasks(lambda number: fits[number](), len(fits))
+    else:
+        for fit in fits:
+            fit()

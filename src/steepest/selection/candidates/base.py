@@ -20,6 +20,7 @@ Settings = dict[str, Any]  # Numbers, words and flags
 
 _SAMPLE_ROWS = 20_000
 _SKEWED = 0.75
+_CLOSE_FIT = 0.3  # The deviation of the errors, as a share of that of the target
 
 
 class Setting(NamedTuple):
@@ -123,6 +124,15 @@ class Candidate(ABC):
         return [float(f"{2 ** (third / 3):.3g}") for third in range(-24, 10)], 24
 
     @classmethod
+    def for_sample(cls, settings: Settings, share: float) -> Settings:
+        """The changes that give it a fair trial on this share of the rows."""
+        return {}
+
+    @classmethod
+    def most_finalists(cls, shape: Shape) -> int:
+        return 3 if shape.rows < 8000 else 2 if shape.rows < 100_000 else 1
+
+    @classmethod
     def remedies(cls, settings: Settings, shape: Shape) -> dict[str, Settings]:
         """The changes that each of the course's remedies means for this model."""
         return {}
@@ -146,6 +156,9 @@ class Candidate(ABC):
     def unbiased(self, member: Member, fitted: np.ndarray) -> Member:
         """The exponential of a mean logarithm is too low: raise it to the training rows' mean."""
         split, scale = self.split, member.scale
+        # An exponential soon runs far beyond every row that was seen. Only a close fit may.
+        reach = max(0.0, _CLOSE_FIT - float(np.std(self.y - fitted))) * np.ptp(self.y)
+        scale = replace(scale, high=float(scale.centre + scale.spread * (self.y.max() + reach)))
         means = [np.average(y, weights=split.weights) for y in (split.y, scale.restore(fitted))]
         centre = scale.centre + math.log(means[0] / means[1])
         return replace(member, scale=replace(scale, centre=centre))

@@ -50,6 +50,8 @@ class Discriminant(_Generative):
 
     @classmethod
     def why_skipped(cls, shape: Shape) -> str | None:
+        if shape.words:
+            return "counts of words are far from Gaussian"
         return f"{shape.width:,} features make it slow" if shape.width > 500 else None
 
     @classmethod
@@ -57,7 +59,7 @@ class Discriminant(_Generative):
         is_wide = shape.rows < 20 * shape.width
         amounts = (0.3, 0.05, 0.001) if alone else (0.2 if is_wide else 0.01,)
         entries: list[Settings] = [{"shrinkage": amount} for amount in amounts]
-        if shape.classes * shape.width**2 <= (2e7 if alone else 2e5):
+        if shape.classes * shape.width**2 <= (2e7 if alone else 0 if shape.categories else 2e5):
             entries += [entry | {"quadratic": True} for entry in entries]
         return entries
 

@@ -25,7 +25,7 @@ from steepest.tables.encoding.forms import Form, PolynomialForm, SplineForm
 PENALTIES = tuple(float(f"{10 ** (half / 2):.3g}") for half in range(12, -13, -1))
 _TOL_FOR_SCORING = 3e-3  # The last steps to the optimum do not show in a score
 _MOST_DEGREE = 8
-_MOST_CELLS = 3e8  # In a matrix with added features
+_MOST_CELLS = 2e8  # In a matrix with added features
 
 
 class Linear(Candidate):
@@ -46,7 +46,12 @@ class Linear(Candidate):
         knots = min(24, max(3, round(shape.rows ** (1 / 3) / 2)), int(room / (shape.numbers + 1)))
         if 0 < shape.numbers <= 100 and knots >= 3:
             entries.append({"knots": knots})
-        if columns and room > 240 and shape.numbers <= 60 and not shape.is_text:
+        if (
+            columns
+            and room > min(240, shape.width**2 / 2)
+            and shape.numbers <= 60
+            and not shape.is_text
+        ):
             entries.append({"degree": 2})
             if 0 < shape.numbers <= 4 and shape.width <= 12:
                 entries.append({"degree": 3 if shape.numbers > 2 else 4})

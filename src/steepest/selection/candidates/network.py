@@ -15,10 +15,10 @@ from steepest.selection.candidates.base import (
     whole,
 )
 from steepest.tables.encoding.encoder import Matrix
-from steepest.tables.encoding.forms import Form
+from steepest.tables.encoding.forms import Form, SplineForm
 
 _RATE = 0.005
-_UPDATES = 2500
+_UPDATES = 2000
 
 
 class Network(FittedOnce):
@@ -26,8 +26,9 @@ class Network(FittedOnce):
     known: ClassVar = {
         "units": Setting(64, whole(1, 4096)),
         "layers": Setting(2, whole(1, 8)),
-        "penalty": Setting(3.0, between(0, 1e6)),  # On the sum of the rows' losses
+        "penalty": Setting(20.0, between(0, 1e6)),  # On the sum of the rows' losses
         "epochs": Setting(30, whole(1, 100_000)),
+        "knots": Setting(0, whole(0, 100)),  # As in the linear model: a head start on sharp bends
         "log_target": LOG_TARGET,
         "sharpness": SHARPNESS,
     }
@@ -42,15 +43,23 @@ class Network(FittedOnce):
     def entries(cls, shape: Shape, *, alone: bool) -> list[Settings]:
         updates = _UPDATES * min(shape.effort, 4) * (2 if alone else 1)
         epochs = round(updates * _batch_size(shape.rows) / shape.rows)
-        entry: Settings = {"epochs": min(100, max(6, epochs))}
+        entry: Settings = {"epochs": min(100, max(epochs, 12 if shape.rows < 100_000 else 5))}
         if shape.is_text:
             entry = {"epochs": min(entry["epochs"], 4), "layers": 1, "units": 32}
+            return [entry | {"penalty": penalty} for penalty in (1.0, 0.1)]
         if shape.is_skewed:
             entry["log_target"] = True
-        penalties = (30.0, 10.0, 3.0, 0.3) if alone and shape.rows < 50_000 else (20.0, 2.0)
-        return [
-            entry | {"penalty": penalty / (30 if shape.is_text else 1)} for penalty in penalties
-        ]
+        knots = 12 if 0 < shape.numbers <= 500 and shape.rows >= 500 else 0
+        pairs = [(15.0, knots)]
+        if alone or shape.rows * shape.width < 500_000:
+            pairs.append((15.0 if knots else 3.0, 0))
+        if alone:
+            pairs += [(50.0, knots), (3.0, knots), (0.5, 0)]
+        return [entry | {"penalty": penalty, "knots": knots} for penalty, knots in pairs]
+
+    @classmethod
+    def for_sample(cls, settings: Settings, share: float) -> Settings:
+        return {"epochs": round(settings["epochs"] * min(4, share**-0.5))}
 
     @classmethod
     def remedies(cls, settings: Settings, shape: Shape) -> dict[str, Settings]:
@@ -63,14 +72,17 @@ class Network(FittedOnce):
         }
 
     def form(self) -> Form:
-        return Form()
+        knots = self.settings["knots"]
+        return SplineForm.learn(self.split.train, knots, 1.0) if knots else Form()
 
     def fit(self, X: Matrix) -> Any:
         split, settings, size = self.split, self.settings, _batch_size(len(self.y))
-        slow_epochs = settings["epochs"] // 4
+        encoder, slow_epochs = split.train.encoder, settings["epochs"] // 4
         shared = {
             "hidden_layer_sizes": (settings["units"],) * settings["layers"],
             "alpha": settings["penalty"] * size / len(self.y),
+            # Standard units would make a rare level as loud as a whole number column
+            "standardize": encoder.width <= 2 * encoder.number_width,
             "batch_size": size,
             "learning_rate_init": _RATE,
             "max_iter": settings["epochs"] - slow_epochs,

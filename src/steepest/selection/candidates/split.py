@@ -39,6 +39,4 @@ class Split:
         y = np.log(self.y) if log else self.y
         centre = float(np.average(y, weights=self.weights))
         spread = float(np.sqrt(np.average((y - centre) ** 2, weights=self.weights))) or 1.0
-        # An exponential soon runs far from every row that was seen
-        high = float(y.max() + 0.1 * np.ptp(y)) if log else np.inf
-        return (y - centre) / spread, Scale(centre, spread, log, high=high)
+        return (y - centre) / spread, Scale(centre, spread, log)

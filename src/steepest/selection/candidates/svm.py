@@ -50,7 +50,7 @@ class SupportVectors(FittedOnce):
             return "on text it is slow, and no better than a linear model"
         if shape.classes > 30:
             return f"{shape.classes} classes make it slow"
-        if shape.rows**2 * (min(shape.width, 1000) + 40) > 1.2e10 * shape.effort:
+        if shape.rows**2 * (min(shape.width, 1000) + 40) > 1.5e10 * shape.effort:
             return "its time grows with the square of the rows"
         return None
 
@@ -62,7 +62,8 @@ class SupportVectors(FittedOnce):
         if shape.width <= 30:
             pairs.append((1.0, 6.0))
         log = {"log_target": True} if shape.is_skewed else {}
-        return [{"C": C, "gamma": gamma} | log for C, gamma in pairs]
+        most = {"most_rows": 1000 * round(20 * min(2, shape.effort**0.5))}
+        return [{"C": C, "gamma": gamma} | log | most for C, gamma in pairs]
 
     @classmethod
     def remedies(cls, settings: Settings, shape: Shape) -> dict[str, Settings]:

@@ -1,7 +1,6 @@
 """Boosted trees. The number of rounds is a setting like any other: no fit sees held-out targets."""
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -41,7 +40,8 @@ class Trees(Candidate):
         "leaf_rows": Setting(10, whole(1, 1_000_000)),
         "penalty": Setting(1.0, between(0, 1e9)),
         "column_share": Setting(0.7, between(0.01, 1)),
-        "random_splits": Setting(False, rule.FLAG),
+        # "sampled" draws the columns anew for each split, and the rows for each tree
+        "splits": Setting("best", rule.one_of("best", "random", "sampled")),
         "log_target": LOG_TARGET,
     }
 
@@ -55,20 +55,21 @@ class Trees(Candidate):
 
     @classmethod
     def entries(cls, shape: Shape, *, alone: bool) -> list[Settings]:
-        rows, columns = shape.rows, _columns(shape)
-        share = round(min(1, max(0.15, 1.8 / math.sqrt(columns))), 2)
-        size = round(math.sqrt(min(rows, 250_000)))
+        rows, size = shape.rows, round(math.sqrt(min(shape.rows, 250_000)))
+        share = round(min(1, max(0.15, 1.8 / math.sqrt(_columns(shape)))), 2)
+        leaf_rows = min(10, max(1, rows // 30))
+        # Unlike one another, so that one suits the table and their errors differ
         entries: list[Settings] = [
-            {"leaves": max(4, size // 14), "leaf_rows": min(10, max(1, rows // 20))},
-            {"leaves": max(12, size // 3), "leaf_rows": min(10, max(1, rows // 40))},
-            {"leaves": max(16, size // 2), "leaf_rows": 2, "random_splits": True},
+            {"leaves": max(4, size // 14), "leaf_rows": leaf_rows, "penalty": 3.0},
+            {"leaves": max(12, size // 3), "leaf_rows": leaf_rows, "penalty": 1.0},
+            {"leaves": max(16, size // 2), "leaf_rows": 2, "penalty": 1.0, "splits": "random"},
+            {"leaves": max(14, size * 2 // 3), "leaf_rows": 3, "penalty": 8.0, "splits": "sampled"},
         ]
-        entries = [entry | {"column_share": share} for entry in entries]
-        entries[2]["column_share"] = min(1, round(1.5 * share, 2))
-        if shape.is_skewed:
-            entries[0]["log_target"] = entries[2]["log_target"] = True
-        for entry in entries:
-            rate = 20 / _affordable_rounds(shape, entry)
+        for entry, factor in zip(entries, (1, 1, 1.5, 0.8), strict=True):
+            entry["column_share"] = min(1.0, round(factor * share, 2))
+            if shape.is_skewed and entry is not entries[1]:
+                entry["log_target"] = True
+            rate = 25 / _affordable_rounds(shape, entry)
             entry["learning_rate"] = float(f"{min(0.25, max(0.04, rate)):.1g}")
         return entries
 
@@ -78,6 +79,10 @@ class Trees(Candidate):
         fewest = min(most, max(1, 0.3 / settings["learning_rate"]))
         steps = math.floor(math.log(most / fewest, _GROWTH))
         return sorted({round(most / _GROWTH**step) for step in range(steps + 1)}), 0
+
+    @classmethod
+    def for_sample(cls, settings: Settings, share: float) -> Settings:
+        return {"leaves": max(2, round(settings["leaves"] * max(share, 0.1) ** 0.5))}
 
     @classmethod
     def remedies(cls, settings: Settings, shape: Shape) -> dict[str, Settings]:
@@ -101,10 +106,7 @@ class Trees(Candidate):
 
     def step(self, value: int, deadline: float = math.inf) -> Step:
         split, boosting, form, scale = self.split, self.boosting, self.form, self.scale
-        while boosting.rounds < value:
-            if time.monotonic() > deadline:
-                raise TimeoutError
-            boosting.grow()
+        boosting.grow(value, deadline)
         # The trees are written out only if they are wanted
         blank: Any = None
         bare = Member(split.train.encoder, form, blank, split.classes, scale)
@@ -118,6 +120,7 @@ class Trees(Candidate):
     def _parameters(self) -> dict[str, Any]:
         settings, rows, classes = self.settings, len(self.y), len(self.split.classes)
         objective = {"regression": "regression", "count": "poisson"}.get(self.split.task)
+        sampled, encoder = settings["splits"] == "sampled", self.split.train.encoder
         with serial_blas as threads:
             threads = threads if rows >= THREADED_ROWS else 1
         return {
@@ -127,10 +130,12 @@ class Trees(Candidate):
             "num_leaves": settings["leaves"],
             "min_data_in_leaf": settings["leaf_rows"],
             "lambda_l2": settings["penalty"],
-            "feature_fraction": settings["column_share"],
-            "extra_trees": settings["random_splits"],
-            "max_bin": 255 if rows > 3000 else 63,
-            "min_data_in_bin": 3 if rows > 300 else 1,
+            "feature_fraction_bynode" if sampled else "feature_fraction": settings["column_share"],
+            "bagging_fraction": 0.8 if sampled else 1.0,
+            "bagging_freq": int(sampled),
+            "extra_trees": settings["splits"] == "random",
+            "max_bin": _bins(rows, len(encoder.numbers)),
+            "min_data_in_bin": 1,
             "min_data_per_group": 30,
             "max_cat_to_onehot": 8,
             "feature_pre_filter": False,
@@ -144,10 +149,18 @@ def _columns(shape: Shape) -> int:
     return max(1, shape.numbers + shape.categories + min(shape.words, _MOST_WORDS))
 
 
+def _bins(rows: int, numbers: int) -> int:
+    """Finer bins help where a few numbers carry all the signal, and cost time for each column."""
+    return 63 if rows < 2000 or numbers > 100 else 255 if numbers > 10 or rows < 5000 else 767
+
+
 def _affordable_rounds(shape: Shape, settings: Settings) -> int:
     """From a model of LightGBM's time, so that the result does not depend on the clock."""
     rows, leaves = min(shape.rows, 30_000), settings["leaves"]
-    columns = _columns(shape) * settings["column_share"]
-    histograms = rows * (25 + (6 + 0.7 * columns) * math.log2(leaves))
-    splits = leaves * (3000 + columns * (250 if settings.get("random_splits") else 700))
-    return int(_SECONDS * shape.effort * 1e9 / (5 * shape.scores * (0.8 * histograms + splits)))
+    kind, columns, share = settings.get("splits"), _columns(shape), settings["column_share"]
+    share = 1 if kind == "sampled" else share
+    bins = 30 * columns + shape.numbers * _bins(rows, shape.numbers)
+    histograms = rows * (25 + (6 + 0.7 * columns * share) * math.log2(leaves))
+    splits = leaves * (3000 + bins * share * (1.0 if kind == "random" else 2.5))
+    seconds = min(_SECONDS, 1.5 + rows / 4000) * shape.effort
+    return int(seconds * 1e9 / (5 * shape.scores * (0.8 * histograms + splits)))

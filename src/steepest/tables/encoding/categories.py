@@ -15,7 +15,6 @@ _MOST_LEVELS = 20_000
 @dataclass(frozen=True, eq=False)
 class CategoryEncoding(Stored):
     levels: np.ndarray
-    pooled_share: float  # Of the training rows, and so about the share to expect in new rows
 
     @classmethod
     def learn(cls, column: Categories, rows: np.ndarray) -> "CategoryEncoding | None":
@@ -24,7 +23,7 @@ class CategoryEncoding(Stored):
         kept = commonest(counts, _MOST_LEVELS)
         if not len(kept) or counts.max() == len(rows):
             return None
-        return cls(column.levels.gather(kept).to_numpy(), float(1 - counts[kept].sum() / len(rows)))
+        return cls(column.levels.gather(kept).to_numpy())
 
     @property
     def width(self) -> int:
@@ -40,11 +39,6 @@ class CategoryEncoding(Stored):
             found[unknown] = positions(spelled.str.to_lowercase(), known.str.to_lowercase())
         found[found < 0] = len(self.levels)
         return found
-
-    def count_surprising(self, column: Categories) -> int:
-        """Count the rows with a pooled level, if there are many more than in training."""
-        count = int((self.feature_of_level(column) == len(self.levels))[column.codes].sum())
-        return count if count > 2 * self.pooled_share * len(column.codes) else 0
 
     def _check_state(self) -> None:
         check_strings(self.levels)

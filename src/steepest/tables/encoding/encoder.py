@@ -18,7 +18,8 @@ from steepest.tables.encoding.text import TextEncoding
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 _TILE_ROWS = 16_384
-_ALWAYS_DENSE = 64  # Features
+_ALWAYS_DENSE, _DENSE_IF_SMALL = 64, 320  # Features
+_SMALL = 5_000_000  # Cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,16 +69,6 @@ class Encoder(Stored):
         """The names of the columns that it uses."""
         return {name for name, _ in (*self.numbers, *self.categories, *self.texts)}
 
-    def count_unfamiliar(self, features: dict[Any, Any]) -> tuple[dict[str, int], dict[str, int]]:
-        """Count by column the numbers far outside the training range, and surprising categories."""
-        far = {key[0]: int(e.is_far(features[key]).sum()) for key, e in self.numbers.items()}
-        pooled = {
-            key[0]: e.count_surprising(features[key])
-            for key, e in self.categories.items()
-            if key[1] == "level"
-        }
-        return {k: n for k, n in far.items() if n}, {k: n for k, n in pooled.items() if n}
-
     def encode(self, features: dict[Any, Any], rows: np.ndarray) -> Matrix:
         """Return these rows as a dense matrix, or a sparse one where most entries are zero."""
         blocks = [encoding.encode(features[key], rows) for key, encoding in self.texts.items()]
@@ -92,7 +83,8 @@ class Encoder(Stored):
             lookups.append((features[key].codes, width + encoding.feature_of_level(features[key])))
             width += encoding.width
         filled = n_numbers + len(lookups)
-        is_dense = not self.texts and width <= max(_ALWAYS_DENSE, 3 * filled)
+        widest = max(_ALWAYS_DENSE, 3 * filled, min(_DENSE_IF_SMALL, _SMALL // (n + 1)))
+        is_dense = not self.texts and width <= widest
         values = np.zeros((n, width if is_dense else filled))
         columns = np.empty((0 if is_dense else n, filled), np.int32)
 

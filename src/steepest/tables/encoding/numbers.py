@@ -74,11 +74,6 @@ class NumberEncoding(Stored):
         margin = _WILD * (self.high - self.low) or _LARGEST
         return ~((values >= self.low - margin) & (values <= self.high + margin))
 
-    def is_far(self, values: np.ndarray) -> np.ndarray:
-        """Mark the values that are not taken at face value."""
-        margin = _REACH * (self.high - self.low) or _LARGEST
-        return (values < self.low - margin) | (values > self.high + margin)
-
     def scaled(self, values: np.ndarray) -> np.ndarray:
         """The distance from the median, free of units, with NaN for a gap."""
         return (np.where(self.is_gap(values), np.nan, values) - self.median) / self.scale
