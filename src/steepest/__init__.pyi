@@ -1,5 +1,8 @@
 from . import plot as plot
+from .advice.ceiling import ceiling_analysis as ceiling_analysis
+from .advice.estimators.ablation import ablation as ablation
 from .errors import InputError as InputError
+from .jobs.diagnosis import diagnose as diagnose
 from .jobs.model_file import load as load
 from .jobs.model_file import save as save
 from .jobs.trained_model import TrainedModel as TrainedModel
