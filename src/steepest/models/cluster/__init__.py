@@ -1,0 +1,1 @@
+"""Clustering: k-means and mixtures of Gaussians."""

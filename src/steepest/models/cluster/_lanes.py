@@ -1,0 +1,165 @@
+"""A few vector registers as one value in a kernel, so that a loop over many rows reads like one.
+
+`load` gives such a value, `+`, `-` and `*` work on it (also with a number on the right), and
+nothing is reordered. The compiler would not keep a strip of rows in registers by itself.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing import templates
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+from steepest.core.engine.intrinsics import LANES
+
+# The float64 values in a strip; of float32 it has twice as many. Four strips fit the registers
+STRIP = 32 if LANES == 8 else 8
+
+_EXACT = ["contract"]  # Numba adds its flags, which allow reordering, only where there are none
+_WORD = ir.IntType(32)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        element = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.count))
+
+
+def _vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """The arguments as vectors of the first one's type. A number is repeated."""
+    kind, vectors = signature.args[0], []
+    for given, value in zip(signature.args, arguments, strict=True):
+        if not isinstance(given, Lanes):
+            value = context.cast(builder, value, given, kind.dtype)
+            value = builder.insert_element(arguments[0].type(None), value, _WORD(0))
+            value = builder.shuffle_vector(value, value, ir.VectorType(_WORD, kind.count)(None))
+        vectors.append(value)
+    return vectors
+
+
+def _lanewise(write: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda context, builder, *call: write(builder, *_vectors(context, builder, *call))
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @templates.infer_global(operation)
+    class Typing(templates.AbstractTemplate):
+        def generic(self, arguments: Any, _: Any) -> Any:
+            return arguments[0](*arguments) if isinstance(arguments[0], Lanes) else None
+
+    def write(builder: Any, left: Any, right: Any) -> Any:
+        return getattr(builder, instruction)(left, right, flags=_EXACT)
+
+    for right in (Lanes, types.Number):
+        lower_builtin(operation, Lanes, right)(_lanewise(write))
+
+
+_define(operator.add, "fadd")
+_define(operator.iadd, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Lanes) -> Any:
+    matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
+    cell = cgutils.get_item_pointer(context, builder, signature.args[0], matrix, arguments[1:3])
+    return builder.bitcast(cell, context.get_value_type(kind).as_pointer())
+
+
+def _loader(doubles: int) -> Any:
+    @intrinsic
+    def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+        """Values of a row-major matrix from `matrix[row, column]` on."""
+        kind = Lanes(matrix.dtype, doubles * 64 // matrix.dtype.bitwidth)
+
+        def generate(context: Any, builder: Any, *call: Any) -> Any:
+            return builder.load(_address(context, builder, call[0], call[1], kind), align=4)
+
+        return kind(matrix, types.intp, types.intp), generate
+
+    return load
+
+
+load = _loader(STRIP)
+load_register = _loader(LANES)
+
+
+@intrinsic
+def store(_: Any, matrix: Any, row: Any, column: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, values)
+        builder.store(arguments[3], address, align=4)
+
+    return types.void(matrix, types.intp, types.intp, values), generate
+
+
+@intrinsic
+def full_like(_: Any, values: Any, number: Any) -> Any:
+    return values(values, number), _lanewise(lambda builder, values, number: number)
+
+
+def _if_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right, flags=_EXACT), then, otherwise)
+
+
+@intrinsic
+def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """`where(left < right, then, otherwise)`."""
+    return left(left, right, then, otherwise), _lanewise(_if_less)
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    vector = arguments[-1].type
+    name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+@intrinsic
+def sqrt(_: Any, values: Any) -> Any:
+    return values(values), _lanewise(lambda builder, x: _call(builder, "sqrt", x.type, x))
+
+
+@intrinsic
+def total(_: Any, values: Any) -> Any:
+    """The sum of the lanes, in whichever order the kernel's flags allow."""
+
+    def write(builder: Any, x: Any) -> Any:
+        return _call(builder, "vector.reduce.fadd", x.type.element, x.type.element(-0.0), x)
+
+    return values.dtype(values), _lanewise(write)
+
+
+@intrinsic
+def exp(_: Any, values: Any) -> Any:
+    """e ** x for float64 x <= 0. Below 1e-200 it is 0, which keeps later products normal."""
+
+    def write(builder: Any, x: Any) -> Any:
+        def fused(left: Any, right: Any, added: Any) -> Any:
+            return builder.fadd(builder.fmul(left, right, flags=_EXACT), added, flags=_EXACT)
+
+        rounder = x.type(1.5 * 2**52)
+        twos = fused(x, x.type(1 / math.log(2)), rounder)  # Its last bits are the power of two
+        rest = fused(builder.fsub(twos, rounder, flags=_EXACT), x.type(-math.log(2)), x)
+        series = x.type(1 / math.factorial(12))
+        for power in reversed(range(12)):
+            series = fused(series, rest, x.type(1 / math.factorial(power)))
+        bits = ir.VectorType(ir.IntType(64), x.type.count)
+        exponent = builder.shl(builder.add(builder.bitcast(twos, bits), bits(1023)), bits(52))
+        result = builder.fmul(series, builder.bitcast(exponent, x.type), flags=_EXACT)
+        return _if_less(builder, x, x.type(-460.0), x.type(0.0), result)
+
+    return values(values), _lanewise(write)

@@ -1,0 +1,197 @@
+"""The assignment step of k-means.
+
+A row's `slack` is a lower bound on how much farther its second centre is than its first
+(Hamerly's two bounds as one number). While it is positive, the row is not even read.
+"""
+
+import numpy as np
+
+from steepest.core.arrays import EPSILON, Array
+from steepest.core.engine.intrinsics import LANES, aligned_zeros, minus
+from steepest.core.engine.compiled import kernel
+from steepest.models.cluster._lanes import STRIP, full_like, load, load_register, sqrt, store
+from steepest.models.cluster._strip_kernels import BEST, LABEL, SECOND, pack, two_nearest
+
+# The lines of `tally`: changes in each cluster's weight and rows, arrivals, and their error
+WEIGHT, COUNT, ARRIVALS, ERROR = range(4)
+
+_SINGLE_ROUNDING = 2.0**-24
+_LARGEST_SINGLE = 3e38
+
+
+@kernel
+def _in_doubt(start: int, labels: Array, slack: Array, loss: Array, rows: Array) -> int:
+    """Take each cluster's `loss` from its rows' slack, and list those that have none left."""
+    count = np.uint64(0)
+    for i in range(len(labels)):
+        left = slack[i] - loss[np.uint32(max(labels[i], 0))]
+        slack[i], rows[count] = left, start + i
+        count += np.uint64(not left > 0)
+    return np.int64(count)
+
+
+@kernel
+def _count_move(old: int, new: int, weight: float, error: float, tally: Array) -> None:
+    tally[WEIGHT, new] += weight
+    tally[COUNT, new] += 1
+    tally[ARRIVALS, new] += 1
+    tally[ERROR, new] += weight * error
+    if old >= 0:
+        tally[WEIGHT, old] -= weight
+        tally[COUNT, old] -= 1
+
+
+@kernel
+def _exact_nearest(X: Array, row: int, centres: Array) -> tuple[int, float, float]:
+    label, best, second = 0, np.inf, np.inf
+    for g in range(len(centres)):
+        distance = 0.0
+        for j in range(X.shape[1]):
+            gap = minus(X[row, j], centres[g, j])
+            distance += gap * gap
+        if distance < best:
+            label, best, second = g, distance, best
+        elif distance < second:
+            second = distance
+    return label, best, second
+
+
+@kernel
+def reassign_dense(
+    X: Array,
+    start: int,
+    centres: Array,
+    screen: Array,
+    origin: Array,
+    scale: float,
+    loss: Array,
+    labels: Array,
+    slack: Array,
+    weight: Array,
+    means: Array,
+    sums: Array,
+    tally: Array,
+) -> None:
+    """Give rows in doubt their nearest centre. Moves change `sums`, if any, of `x - mean`.
+
+    `screen` is `(centres - origin) * scale` in float32. It decides a row only where its rounding
+    cannot matter. A row that is not finite makes the tally's error so.
+    """
+    width, rows = X.shape[1], np.empty(len(labels) + 1, np.uint64)
+    count = _in_doubt(start, labels, slack, loss, rows)
+    strip = aligned_zeros(width, STRIP).view(np.float32)
+    found = aligned_zeros(4, STRIP).view(np.float32)
+    rounding, unit = (width + 8) * _SINGLE_ROUNDING, 1 / scale
+    for first in range(0, count, 2 * STRIP):
+        pack(X, rows, first, count, origin, scale, strip)
+        two_nearest(strip, 0, screen, _LARGEST_SINGLE, found)
+        length = full_like(load(strip, 0, 0), 1e-22)
+        for j in range(width):
+            length += load(strip, j, 0) * load(strip, j, 0)
+        lower = sqrt(load(found, SECOND, 0)) * (1 - rounding)
+        upper = sqrt(load(found, BEST, 0)) * (1 + rounding) + sqrt(length) * 8 * _SINGLE_ROUNDING
+        store(found, SECOND, 0, lower - upper)
+        for i in range(min(2 * STRIP, count - first)):
+            row = rows[np.uint64(first + i)]
+            own, new = row - np.uint64(start), np.int64(found[LABEL, i])
+            room, error = found[SECOND, i] * unit, found[BEST, i] * unit * unit
+            if not room > 0:
+                new, error, second = _exact_nearest(X, np.int64(row), centres)
+                room = np.sqrt(second) * (1 - rounding) - np.sqrt(error)
+                tally[ERROR, 0] += 0 * error
+            old, labels[own], slack[own] = labels[own], new, room
+            if new != old and len(sums):
+                share, to = weight[own] if len(weight) else 1.0, np.uint64(new)
+                _count_move(old, new, share, error, tally)
+                for j in range(width):
+                    sums[to, j] += minus(X[row, j], means[to, j]) * share
+                for j in range(width if old >= 0 else 0):
+                    sums[np.uint64(old), j] -= minus(X[row, j], means[np.uint64(old), j]) * share
+
+
+@kernel
+def reassign_sparse(
+    data: Array,
+    columns: Array,
+    bounds: Array,
+    centres: Array,
+    panels: Array,
+    norms: Array,
+    loss: Array,
+    labels: Array,
+    slack: Array,
+    weight: Array,
+    sums: Array,
+    tally: Array,
+) -> None:
+    """As `reassign_dense`, with `sums` about zero. `panels` is `centres.T`, padded."""
+    rows, products = np.empty(len(labels) + 1, np.uint64), np.empty((1, panels.shape[1]))
+    written = np.zeros((1, len(panels)))
+    for place in range(_in_doubt(0, labels, slack, loss, rows)):
+        row = np.int64(rows[place])
+        begin, end, length = bounds[row], bounds[row + 1], 0.0
+        for cell in range(begin, end):
+            length += np.float64(data[cell]) ** 2
+        for g in range(0, len(centres), 2 * LANES):
+            near = far = full_like(load_register(panels, 0, g), 0)
+            if g + LANES < len(centres):
+                for cell in range(begin, end):
+                    near += load_register(panels, columns[cell], g) * data[cell]
+                    far += load_register(panels, columns[cell], g + LANES) * data[cell]
+                store(products, 0, g + LANES, far)
+            else:
+                for cell in range(begin, end):
+                    near += load_register(panels, columns[cell], g) * data[cell]
+            store(products, 0, g, near)
+        new, best, second = 0, np.inf, np.inf
+        for g in range(len(centres)):
+            distance = length + norms[g] - 2 * products[0, g]
+            new = g if distance < best else new
+            best, second = min(distance, best), min(second, max(distance, best))
+        rounding = (np.float64(end - begin) + 8) * 8 * EPSILON * length
+        if second - best <= rounding and rounding > 1e-10 * second:  # Far from zero
+            for cell in range(begin, end):
+                written[0, columns[cell]] = data[cell]
+            (new, best, second), rounding = _exact_nearest(written, 0, centres), 0.0
+            for cell in range(begin, end):
+                written[0, columns[cell]] = 0.0
+        tally[ERROR, 0] += 0 * length
+        old, labels[row] = labels[row], new
+        slack[row] = np.sqrt(second - rounding) * (1 - 1e-9) - np.sqrt(best + rounding)
+        if new != old and len(sums):
+            share = weight[row] if len(weight) else 1.0
+            _count_move(old, new, share, best, tally)
+            for cell in range(begin, end):
+                sums[new, columns[cell]] += data[cell] * share
+                if old >= 0:
+                    sums[old, columns[cell]] -= data[cell] * share
+
+
+@kernel
+def dense_errors(X: Array, start: int, centres: Array, labels: Array, out: Array) -> None:
+    for i in range(len(out)):
+        row, g, error = np.uint64(start + i), np.uint32(max(labels[i], 0)), 0.0
+        for j in range(X.shape[1]):
+            gap = minus(X[row, j], centres[g, j])
+            error += gap * gap
+        out[i] = error
+
+
+@kernel
+def sparse_errors(
+    data: Array,
+    columns: Array,
+    bounds: Array,
+    centres: Array,
+    norms: Array,
+    labels: Array,
+    out: Array,
+) -> None:
+    for i in range(len(out)):
+        g, error, covered = max(labels[i], 0), 0.0, 0.0
+        for cell in range(bounds[i], bounds[i + 1]):
+            centre = centres[g, columns[cell]]
+            error += minus(data[cell], centre) ** 2
+            covered += centre * centre
+        rest = norms[g] - covered
+        out[i] = error + (rest if rest > 64 * EPSILON * covered else 0.0)

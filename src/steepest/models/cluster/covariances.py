@@ -1,0 +1,137 @@
+"""What a mixture's covariances may be: their form, and a floor in each column's own units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steepest.core.arrays import Array
+from steepest.models.cluster import _mixture_kernels as kernels
+from steepest.models.cluster.gaussians import Densities, Mixture
+
+FORMS = ("full", "tied", "diag", "spherical")
+
+_QUANTILES = 50
+# A Gaussian's standard deviation, in the median steps between that many quantiles
+_STEPS_IN_DEVIATION = 16
+_NO_FACTORS = np.empty((0, 0, 0))
+_ON_THE_FLOOR = 1.001
+
+
+def local_spread(points: Array, weight: Array, deviation: Array) -> Array:
+    """Each column's spread where its values lie, which gaps and outliers do not widen."""
+    values = np.empty((points.shape[1], _QUANTILES))
+    kernels.quantiles(points, np.ascontiguousarray(points.T).argsort(axis=1), weight, values)
+    steps = values[:, 1:] - values[:, :-1]
+    ties = (steps <= 1e-12 * (values[:, -1:] - values[:, :1])).sum(axis=1)
+    steps.sort(axis=1)
+    middle = steps[np.arange(len(steps)), (ties + _QUANTILES - 2) // 2]
+    spread = np.minimum(middle * _STEPS_IN_DEVIATION, deviation)
+    return np.where(spread > 0, spread, np.where(deviation > 0, deviation, 1.0))
+
+
+@dataclass
+class Constraint:
+    """No covariance is less than `diag(floor)` in any direction; and `added` goes on each diagonal.
+
+    Raising the eigenvalues to the floor gives the likeliest covariance that respects it, so EM
+    still never lowers the likelihood. Adding to the diagonal has no such guarantee.
+    """
+
+    form: str
+    floor: Array
+    added: float = 0.0
+
+    @property
+    def is_diagonal(self) -> bool:
+        return self.form in ("diag", "spherical") or len(self.floor) == 1
+
+    def estimated(self, weights: Array, means: Array, covariances: Array) -> Mixture:
+        """The mixture, given each component's own covariance, which is overwritten."""
+        if self.form == "tied":
+            covariances[:] = np.einsum("g,gij->ij", weights, covariances)
+        elif self.form == "spherical":
+            covariances[:] = covariances.mean(axis=2, keepdims=True)
+        if self.added:
+            covariances += self.added * (1.0 if self.is_diagonal else np.eye(len(self.floor)))
+        return Mixture(weights, means, self.floored(covariances))
+
+    def floored(self, covariances: Array) -> Array:
+        if self.is_diagonal:
+            return np.maximum(covariances, self.floor)
+        low = ~self.exceeds(covariances, self.floor)
+        if low.any():
+            root = np.sqrt(self.floor)
+            values, axes = np.linalg.eigh(covariances[low] / root / root[:, None])
+            lift = axes * root[:, None] * np.sqrt(np.maximum(1 - values, 0))[:, None]
+            covariances[low] += lift @ lift.mT
+        return covariances
+
+    def exceeds(self, covariances: Array, least: Array) -> Array:
+        """Whether each covariance is more than `diag(least)` in every direction."""
+        if self.is_diagonal:
+            return (covariances[:, 0] > least).all(axis=1)
+        definite = np.empty(len(covariances), np.bool_)
+        kernels.factorise(covariances, least, _NO_FACTORS, definite)
+        return definite
+
+    def factors(self, covariances: Array) -> Array:
+        """Upper triangles whose `factor @ factor.T` are the inverses of the covariances."""
+        if self.is_diagonal:
+            return 1 / np.sqrt(covariances)
+        factors, definite = np.zeros(covariances.shape), np.empty(len(covariances), np.bool_)
+        kernels.factorise(covariances, np.zeros(len(self.floor)), factors, definite)
+        return factors
+
+    def densities(self, mixture: Mixture) -> Densities:
+        return Densities.of(mixture.weights, mixture.means, self.factors(mixture.covariances))
+
+    def collapse(self, mixture: Mixture) -> Array:
+        """The log density that each component gains by lying flat where the data as a whole do not.
+
+        The floor alone sets that gain, so it is no evidence for the component.
+        """
+        weights, means, covariances = mixture
+        least, gains = self.floor + self.added, np.zeros(len(weights))
+        flat = np.flatnonzero(~self.exceeds(covariances, _ON_THE_FLOOR * least))
+        if not len(flat):
+            return gains
+        root = np.sqrt(least)
+        gaps = (means - means[0] - weights @ (means - means[0])) / root
+        if self.is_diagonal:
+            own = covariances[:, 0] / least
+            return (own <= _ON_THE_FLOOR) @ np.log(weights @ (own + gaps**2)) / 2
+        own = covariances / root / root[:, None]
+        whole = np.einsum("g,gij->ij", weights, own) + gaps.T * weights @ gaps
+        for g in flat:
+            values, axes = np.linalg.eigh(own[g])
+            axes = axes[:, values <= _ON_THE_FLOOR]
+            gains[g] = np.log(np.maximum(np.linalg.eigvalsh(axes.T @ whole @ axes), 1)).sum() / 2
+        return gains
+
+
+def public_shape(form: str, count: int, width: int) -> tuple[int, ...]:
+    """The shape of `covariances_`."""
+    shapes = ((count, width, width), (width, width), (count, width), (count,))
+    return shapes[FORMS.index(form)]
+
+
+def to_public(form: str, stack: Array) -> Array:
+    """A stack with a matrix or a line for each component, in the shape of `covariances_`."""
+    if form in ("full", "tied"):
+        return stack if form == "full" else stack[0]
+    return stack[:, 0] if form == "diag" else stack[:, 0, 0]
+
+
+def from_public(form: str, values: Array, count: int, width: int) -> Array:
+    """The inverse of `to_public`. It may be a view that cannot be written."""
+    if form in ("full", "diag"):
+        return values.reshape(count, -1, width)
+    if form == "tied":
+        return np.broadcast_to(values, (count, width, width))
+    return np.broadcast_to(values[:, None, None], (count, 1, width))
+
+
+def free_parameters(form: str, count: int, width: int) -> int:
+    triangle = width * (width + 1) // 2
+    covariances = (count * triangle, triangle, count * width, count)[FORMS.index(form)]
+    return covariances + count * width + count - 1

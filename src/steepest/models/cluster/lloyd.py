@@ -1,0 +1,158 @@
+"""Lloyd's algorithm: give each row to its nearest centre, then move each centre to its mean."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from steepest.core.arrays import Array
+from steepest.core.engine.block import Batch
+from steepest.core.engine.rows import Rows
+from steepest.core.solvers.result import Stop
+from steepest.core.statistics.moments import reject_overflow
+from steepest.core.statistics.sums import Sums
+from steepest.models.cluster import _lloyd_kernels as kernels
+from steepest.models.cluster.centres import Centres, no_slack, unlabelled
+
+# A running mean that loses more of its weight than this, or is off by more of its cluster's
+# radius, has been spoilt by rounding
+_LEAST_WEIGHT_KEPT = 1e-4
+_MOST_DRIFT = 1e-7
+
+
+@dataclass
+class Clustering:
+    """`shift` is the last step's sum of squared moves, over the variance within clusters."""
+
+    centres: Array
+    labels: Array
+    inertia: float
+    found: int
+    steps: int
+    stop: Stop
+    shift: float
+
+
+class _Clusters:
+    """Rows with labels, and each cluster's running weight and mean."""
+
+    def __init__(self, rows: Rows, start: Array) -> None:
+        self.rows = rows.with_column("label", unlabelled).with_column("slack", no_slack)
+        self.means = start
+        self.weight, self.count = np.zeros(len(start)), np.zeros(len(start))
+
+    def assign(self, centres: Array, loss: Array) -> Array:
+        """Move rows to their nearest centres, update the means, and return the tally."""
+        sparse = self.rows.is_sparse
+        step = partial(Centres(centres, sparse).reassign, loss=loss, means=self.means)
+        sums, tally = self.rows.reduce(step, quadratic=sparse)
+        if not np.isfinite(tally[kernels.ERROR].sum()):
+            reject_overflow(self.rows)
+        if sparse:
+            sums -= tally[kernels.WEIGHT, :, None] * self.means
+        before = self.weight
+        self.count = self.count + tally[kernels.COUNT]
+        self.weight = (before + tally[kernels.WEIGHT]) * (self.count > 0)
+        if (self.weight < _LEAST_WEIGHT_KEPT * before).any():
+            self.recount(self.means)
+        else:
+            self.means = moved(self.means, sums, self.weight)
+        return tally
+
+    def recount(self, about: Array) -> Array:
+        """Find the means afresh, and return each cluster's sum of squares `about` a point."""
+        sums, squares, self.weight = self.rows.reduce(
+            lambda batch: spread(batch, batch.columns["label"], about),
+            quadratic=self.rows.is_sparse,
+        )
+        self.means = moved(about, sums, self.weight)
+        return squares
+
+    def refilled(self, centres: Array) -> Array:
+        """The means, with the rows farthest from `centres` given to the empty clusters."""
+        measured = Centres(centres, self.rows.is_sparse)
+        errors = self.rows.map(lambda batch: measured.errors(batch.X, batch.columns["label"]))
+        empty = np.flatnonzero(self.count == 0)[: len(errors)]
+        farthest = np.argpartition(-errors, len(empty) - 1)[: len(empty)]
+        farthest = farthest[np.argsort(-errors[farthest], kind="stable")]
+        taken = self.rows.take(farthest).gather()
+        means, weight, count = self.means.copy(), self.weight.copy(), self.count.copy()
+        for place in np.flatnonzero(errors[farthest] > 0):
+            row, giver = taken.X.rows_at(np.array([place]))[0], taken.columns["label"][place]
+            share = 1.0 if taken.weight is None else taken.weight[place]
+            if count[giver] > 1 and weight[giver] > share:
+                count[giver] -= 1
+                weight[giver] -= share
+                means[giver] -= (row - means[giver]) * share / weight[giver]
+                means[empty[place]] = row
+            elif count[giver] > 1:
+                means[empty[place]] = row
+        return means
+
+    def variance(self, start: Array, error: float) -> float:
+        """The columns' mean variance, from the first step's error."""
+        total = self.weight.sum()
+        within = error - self.weight @ _squared_lengths(self.means - start)
+        between = self.weight @ _squared_lengths(self.means - self.weight @ self.means / total)
+        return float((max(within, 0) + between) / total / start.shape[1])
+
+
+def lloyd(
+    rows: Rows, start: Array, max_iter: int, tol: float, watch: Callable[[Array], bool]
+) -> Clustering:
+    """Stop when no row changes cluster, or the squared moves are within `tol` of the variance."""
+    clusters, centres = _Clusters(rows, start), start
+    loss, enough, shift = np.zeros(len(start)), 0.0, 0.0
+    stop, squares, steps = Stop.MAX_ITER, None, 0
+    while steps < max_iter and stop is Stop.MAX_ITER:
+        steps += 1
+        tally = clusters.assign(centres, loss)
+        if steps == 1 and tol:
+            enough = tol * clusters.variance(start, tally[kernels.ERROR].sum())
+        if not tally[kernels.ARRIVALS].any():
+            squares = clusters.recount(centres)
+            drift = clusters.weight * _squared_lengths(clusters.means - centres)
+            rounding = clusters.weight * _squared_lengths(np.spacing(centres))
+            if (drift <= _MOST_DRIFT**2 * squares + rounding).all():
+                stop = Stop.CONVERGED
+                break
+        new = clusters.means if clusters.count.all() else clusters.refilled(centres)
+        moves = _squared_lengths(new - centres)
+        centres, loss, shift, squares = new, _slack_lost(np.sqrt(moves)), moves.sum(), None
+        if watch(centres):
+            stop = Stop.CALLBACK
+        elif shift <= enough:
+            stop = Stop.CONVERGED
+    if squares is None:  # The labels must be those of the last centres
+        clusters.assign(centres, loss)
+        squares = clusters.recount(centres)
+    inertia = float(squares.sum())
+    labels = clusters.rows.map(lambda batch: batch.columns["label"])
+    shift *= clusters.weight.sum() * centres.shape[1] / (inertia or np.inf)
+    found = int(np.count_nonzero(clusters.count))
+    return Clustering(centres, labels, inertia, found, steps, stop, shift)
+
+
+def spread(batch: Batch, labels: Array, centres: Array) -> Sums:
+    """For each cluster, the sum of `x - centre`, the sum of its squared lengths, and the weight."""
+    sums, squares = batch.X.group_spread(labels, centres, batch.weight)
+    weight = np.bincount(labels, batch.weight, len(centres)).astype(np.float64)
+    return Sums((sums, squares.sum(axis=1), weight))
+
+
+def _slack_lost(moves: Array) -> Array:
+    """A row's own centre may have gone away by its move, and any other come closer by its own."""
+    largest = moves.argmax()
+    loss, others = moves + moves[largest], moves.copy()
+    others[largest] = 0.0
+    loss[largest] = moves[largest] + others.max()
+    return loss
+
+
+def moved(points: Array, sums: Array, weight: Array) -> Array:
+    return points + sums / np.where(weight > 0, weight, np.inf)[:, None]
+
+
+def _squared_lengths(vectors: Array) -> Array:
+    return np.vecdot(vectors, vectors)
