@@ -12,6 +12,7 @@ from steepest import Ridge, save
 from steepest.cli.main import main
 
 COMMAND = [sys.executable, "-c", "from steepest.cli.main import main; main()"]
+QUICK = ["--model", "linear", "--no-advice"]
 
 
 @pytest.fixture
@@ -28,7 +29,8 @@ def run(tmp_path, monkeypatch, capfd):
     )
 
     def run(line, *more):
-        monkeypatch.setattr(sys, "argv", ["steepest", *line.split(), *more])
+        quick = QUICK if line.startswith("train") else []
+        monkeypatch.setattr(sys, "argv", ["steepest", *line.split(), *more, *quick])
         with pytest.raises(SystemExit) as stopped:
             main()
         return stopped.value.code, *capfd.readouterr()
@@ -43,6 +45,7 @@ def test_train_predict_and_evaluate(run, tmp_path):
     assert {path.name for path in (tmp_path / "shop-model").iterdir()} == {
         "model.safetensors",
         "report.json",
+        "report.html",
     }
     assert run("predict shop-model shop.csv --out out.csv")[0] == 0
     written, given = (pl.read_csv(name, infer_schema=False) for name in ("out.csv", "shop.csv"))
@@ -78,6 +81,8 @@ def test_the_demo_writes_only_when_asked(run, tmp_path):
         ("train missing.csv --target stays --out m --overwrite", "missing.csv"),
         ("train shop.csv --target stay --out m --overwrite", "Did you mean 'stays'"),
         ("train shop.csv --target stays --out shop.csv --overwrite", "not a folder"),
+        ("train shop.csv --target stays --out n --set penalty", "NAME=VALUE"),
+        ("train shop.csv --target stays --out n --group cod", "Did you mean 'code'"),
         ("predict m shop.csv --out shop.csv --overwrite", "is an input"),
         ("predict m shop.csv --out link.csv --overwrite", "is an input"),
         ("predict m shop.csv --out m/model.safetensors --overwrite", "is an input"),
@@ -130,7 +135,7 @@ def test_help_imports_nothing_heavy():
 
 def test_only_the_first_train_compiles_and_it_says_so(run, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
-    line = [*COMMAND, "train", "shop.csv", "--target", "stays", "--overwrite"]
+    line = [*COMMAND, "train", "shop.csv", "--target", "stays", "--overwrite", *QUICK]
     first, second = (
         subprocess.run(line, capture_output=True, text=True, check=True).stderr for _ in range(2)
     )
@@ -140,7 +145,8 @@ def test_only_the_first_train_compiles_and_it_says_so(run, tmp_path, monkeypatch
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits")
 @pytest.mark.parametrize(
-    "line", ["train shop.csv --target spend --out m", "predict m shop.csv --out m/out.csv"]
+    "line",
+    ["train shop.csv --target spend --out m --model linear", "predict m shop.csv --out m/out.csv"],
 )
 def test_a_write_that_the_system_refuses_loses_nothing(run, tmp_path, line):
     import resource

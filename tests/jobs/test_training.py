@@ -1,12 +1,16 @@
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
-from steepest import InputError, load, read_table, save, train
+import steepest
+from steepest import InputError, load, read_table, save
 from steepest.storage import container
+
+train = partial(steepest.train, model="linear", advice=False)
 
 
 def houses(n=400, seed=0):
@@ -61,7 +65,7 @@ def test_a_positive_target_is_never_predicted_below_zero(prices):
 
 def test_a_changed_unit_is_noticed(prices):
     notes = prices.predict_with_notes(houses(5).with_columns(pl.col("area") * 1000)).notes
-    assert "'area' is far outside its training range in 5 rows" in notes[0]
+    assert notes == ["'area' is roughly 1,000 times larger than in training. Check its unit."]
 
 
 def test_a_wild_value_does_not_wreck_the_model():
@@ -175,6 +179,12 @@ def changed(column, row, value):
         (houses(), {"drop": ["area", "town"]}, "no column to learn"),
         (houses(), {"model": "liner"}, "Did you mean 'linear'"),
         (houses(), {"seed": -1}, "seed"),
+        (houses(), {"budget": 0}, "--budget must be a number above zero"),
+        (houses(), {"budget": "soon"}, "--budget must be a number"),
+        (houses(), {"cost_ratio": 5}, "two classes, and 'price' has numbers"),
+        (houses(), {"cost_ratio": np.nan}, "--cost-ratio must be a number"),
+        (houses(), {"good_enough": -1}, "good.enough"),
+        (houses(), {"settings": {"penality": 1}}, "Did you mean 'penalty'"),
         (houses(), {"target": "town", "task": "regression"}, "must be a number"),
         (houses(), {"task": "classification"}, "400 different values"),
         (houses(), {"task": "regression", "exposure": "area"}, "is for counts"),

@@ -53,9 +53,9 @@ class NumberProfile(Stored):
     def change(self, cells: pl.Series, trained_on: int, luck: float) -> str | None:
         values = as_numbers(cells.drop_nulls())
         if factor := self._other_unit(np.abs(values[values != 0])):
-            size = f"{float(f'{max(factor, 1 / factor):.1g}'):,.0f}"
+            size = f"{10 ** round(abs(np.log10(factor))):,}"
             how = "larger" if factor > 1 else "smaller"
-            return f"is about {size} times {how} than in training. Check its unit"
+            return f"is roughly {size} times {how} than in training. Check its unit"
         low, high = self.knots[0], self.knots[-1]
         beyond = np.maximum(low - values, values - high) / (high - low or np.inf)
         far = int((beyond > _FAR).sum())
@@ -120,7 +120,8 @@ class CategoryProfile(Stored):
         count, total = int(new["count"].sum()), cells.count()
         usual = max(1.0, trained_on * (1 - self.gaps) - self.strangers)
         chance = betabinom.sf(count - 1, total, self.strangers + 0.5, usual) if count else 1.0
-        if chance < 5 * _FALSE_ALARMS and count > total / 100:
+        # Where training had no rare value, the list of values is probably closed.
+        if chance < _FALSE_ALARMS * (0.1 if self.strangers else 5) and count > total / 100:
             return (
                 f"has values that training saw rarely or never, in {count:,} of {len(cells):,} "
                 f"rows: {listed(new['level'], 3)}"
@@ -160,7 +161,7 @@ class TableProfile(Stored):
         kinds: dict[str, type[Profile]] = {"number": NumberProfile, "category": CategoryProfile}
         watched = [c for c in columns if c.kind in kinds and c.name != split.column]
         found = {c.name: kinds[c.kind].learn(frame[c.name].gather(rows)) for c in watched}
-        sizes = np.ones(1)
+        sizes: np.ndarray = np.ones(1)
         if split.kind == "group" and split.clusters is not None:
             sizes = np.bincount(split.clusters)
         profiles = {name: profile for name, profile in found.items() if profile}

@@ -35,7 +35,7 @@ def find_leaks(
     keep: Collection[str] = (),
 ) -> list[Leak]:
     """Return each column, or small set of columns, that all but reproduces the target."""
-    if len(y) < _FEWEST_ROWS:
+    if len(y) < _FEWEST_ROWS or not columns:
         return []
     sample = draw_sample(frame, columns, y, split, is_class)
     leaks: list[Leak] = []

@@ -14,7 +14,7 @@ from steepest.advice.leaks_sample import Sample, Suspect
 _ALONE, _TOGETHER, _EXACT = 0.015, 0.002, 1e-6
 _SMALL_SET, _LONGEST_SUM = 3, 6
 _WORTH_A_TERM = 3.0  # The factor by which more terms must cut the misses
-_MOST_TERMS, _MULTIPLIED = 300, 5
+_MOST_TERMS, _MULTIPLIED = 300, 4
 _ROWS_A_TERM = 10
 
 Terms = list[tuple[tuple[str, ...], np.ndarray]]  # The columns in each, and its values
@@ -30,14 +30,16 @@ class _Fit:
 def find_formula(sample: Sample) -> Suspect | None:
     numbers, y = sample.numbers, sample.y.astype(float)
     plain: Terms = [((name,), v) for name, v in numbers.items() if np.isnan(v).mean() <= 0.5]
-    plain = _strongest(plain, y, _MOST_TERMS)
+    if not plain:
+        return None
+    plain = _strongest(plain, y)
     with np.errstate(all="ignore"):
         logs = [(names, _finite(np.log(np.abs(values)))) for names, values in plain]
         logs = [term for term in logs if np.isnan(term[1]).mean() <= 0.5]
         log_y = _finite(np.log(np.abs(y)))
         products = [
             (first + second, _finite(values))
-            for (first, a), (second, b) in combinations(_strongest(plain, y, _MULTIPLIED), 2)
+            for (first, a), (second, b) in combinations(_first_chosen(plain, y), 2)
             for values in (a * b, a / b, b / a)
         ]
     searches = (
@@ -46,7 +48,7 @@ def find_formula(sample: Sample) -> Suspect | None:
         (plain + products, y, "a simple formula of them"),
     )
     for terms, target, form in searches:
-        if not terms or not (fit := _smallest_fit(terms, target, sample.novelty)):
+        if not (fit := _smallest_fit(terms, target, sample.novelty)):
             continue
         names = {name for term in fit.terms for name in terms[term][0]}
         ordered = tuple(name for name in numbers if name in names)
@@ -55,10 +57,13 @@ def find_formula(sample: Sample) -> Suspect | None:
             return Suspect(
                 ordered, f"it is {'' if is_exact else 'nearly '}a copy of the target", is_exact
             )
-        is_plain = is_exact and np.allclose(np.abs(fit.coef), 1, atol=0.002)
+        has_unit_weights = np.allclose(np.abs(fit.coef), 1, atol=0.002 if is_exact else 0.05)
+        is_plain = is_exact and has_unit_weights
         if is_plain and terms is plain:
             form = "their sum" if (fit.coef > 0).all() else "their difference"
-        if is_plain or len(names) <= _SMALL_SET:
+        # The more columns it takes, the more it must look like bookkeeping and not like a law.
+        is_bookkeeping = is_exact or has_unit_weights or target is log_y
+        if len(names) <= (_LONGEST_SUM if is_plain else _SMALL_SET if is_bookkeeping else 2):
             return Suspect(
                 ordered, f"the target is {'' if is_exact else 'nearly '}{form}", is_plain
             )
@@ -77,11 +82,18 @@ def _standardised(columns: np.ndarray) -> np.ndarray:
     return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-300)
 
 
-def _strongest(terms: Terms, y: np.ndarray, count: int) -> Terms:
-    if len(terms) <= count:
+def _strongest(terms: Terms, y: np.ndarray) -> Terms:
+    if len(terms) <= _MOST_TERMS:
         return terms
     pull = np.abs(_standardised(np.array([values for _, values in terms])) @ (y - y.mean()))
-    return [terms[index] for index in np.sort(np.argsort(-pull)[:count])]
+    return [terms[index] for index in np.sort(np.argsort(-pull)[:_MOST_TERMS])]
+
+
+def _first_chosen(terms: Terms, y: np.ndarray) -> Terms:
+    paths = _paths(np.array([values for _, values in terms]), y)
+    return [
+        terms[i] for i in sorted({i for path in paths if len(path) <= _MULTIPLIED for i in path})
+    ]
 
 
 def _smallest_fit(terms: Terms, y: np.ndarray, novelty: float) -> _Fit | None:

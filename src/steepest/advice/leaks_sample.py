@@ -29,7 +29,7 @@ class Sample:
     y: np.ndarray
     is_class: bool
     weights: np.ndarray  # How many of the table's rows each stands for
-    half: np.ndarray  # Parts the rows in two, with no entity on both sides
+    half: np.ndarray  # Parts the rows in two, with no entity or stretch of time on both sides
     novelty: float  # The share of the target's variance that the row before does not foretell
 
     def without(self, names: Collection[str]) -> "Sample":
@@ -51,7 +51,7 @@ def draw_sample(
         counts = np.bincount(y)
         chance = np.maximum(chance, size / (2 * len(counts) * counts[y]))
     rows = np.flatnonzero(random.random(len(y)) < chance)
-    units = rows if split.clusters is None or split.kind == "time" else split.clusters[rows]
+    units = rows if split.clusters is None else split.clusters[rows]
     unit = np.unique(units, return_inverse=True)[1]
     half = random.permutation(unit.max() + 1)[unit] % 2 == 0
     novelty = 1.0

@@ -51,10 +51,7 @@ def choose_split(
     """
     n = len(y)
     content = [column for column in columns if column.name in learned_from]
-    cells = frame.select(c.name for c in content).get_columns()
-    target = pl.Series(max((c.name for c in content), key=len, default="") + " target", y)
-    texts = {c.name for c in content if c.kind == "text"}
-    originals = number_originals(pl.DataFrame([*cells, target]), texts)
+    originals = _find_copies(frame, content, y)
     copied = 0 if originals is None else n - 1 - int(originals.max())
 
     kind, name, reason = _decide(frame, columns, y, originals, group, time)
@@ -68,11 +65,20 @@ def choose_split(
         return Split(
             kind, name, reason, folds, order, stretch, copied, np.fmax(times, np.nanmin(times))
         )
-    units = originals if name is None else _entities(frame[name], originals)
+    units = originals
+    if name is not None:  # The same row may have been entered under two names
+        unnamed = [column for column in content if column.name != name]
+        units = _entities(frame[name], _find_copies(frame, unnamed, y))
     if name is not None and units is not None and units.max() == 0:
-        raise InputError(f"--group {name!r} needs at least two groups with different rows.")
+        raise InputError(f"--group {name!r} needs at least two groups.")
     folds = random_folds(n, seed, y if is_class else None, units)
     return Split(kind, name, reason, folds, np.arange(n), units, copied)
+
+
+def _find_copies(frame: pl.DataFrame, columns: list[Column], y: np.ndarray) -> np.ndarray | None:
+    cells = [*(frame[column.name] for column in columns), pl.Series(y)]
+    texts = {str(place) for place, column in enumerate(columns) if column.kind == "text"}
+    return number_originals(pl.DataFrame({str(i): c for i, c in enumerate(cells)}), texts)
 
 
 def _decide(
@@ -110,5 +116,9 @@ def _entities(cells: pl.Series, originals: np.ndarray | None) -> np.ndarray:
     if originals is not None:
         size = 3 * n + 1
         links = sparse.coo_array((np.ones(n), (codes, 2 * n + 1 + originals)), (size, size))
-        codes = connected_components(links, directed=False)[1][codes]
+        joined = connected_components(links, directed=False)[1][codes]
+        if np.bincount(joined).max() <= max(
+            n / 4, np.bincount(codes).max()
+        ):  # Or none is left to test
+            codes = joined
     return np.unique(codes, return_inverse=True)[1]

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from steepest.advice.splits_columns import codes_of, ranks_of
+from steepest.selection.folds import N_FOLDS
 from steepest.tables.names import names_a_step, names_an_id
 from steepest.tables.table import Column
 
@@ -24,8 +25,9 @@ _CATEGORIES = (
     "country|zip|zipcode|post|postal|postcode|plz|category|type|class|kind|status|brand|make|model|"
     "department|occupation|job|industry|sector|genre|colou?r|language|channel|age"
 )
-_FEWEST_NAMED, _FEWEST = 10, 20  # Entities, under a name that says so and under any other
-_MOST_COMPARED = 40  # Other columns
+_OCCASIONS = "yr|wave|visit|round|trial|season|cycle"
+_FEWEST = 20  # Entities, unless their name or their visits say what they are
+_MOST_COMPARED = 200  # Other columns
 _MOST_ROWS = 20_000
 
 
@@ -55,50 +57,77 @@ def _names(words: str, name: str) -> bool:
 
 
 def _could_label(column: Column, cells: pl.Series) -> bool:
-    if column.kind == "date" or cells.dtype.is_float() or cells.dtype.is_temporal():
+    if cells.dtype.is_float() or _is_occasion(column):
         return False
-    if column.kind == "text" and not _names(_PEOPLE, column.name):
-        return False
+    return column.kind != "text" or _names(_PEOPLE, column.name)
+
+
+def _is_occasion(column: Column) -> bool:
     is_step = names_a_step(column.name) and not names_an_id(column.name)
-    return not is_step and not _names(_CATEGORIES, column.name)
+    return is_step or column.made_of == "date" or _names(_OCCASIONS, column.name)
 
 
 def _evidence(column: Column, frame: pl.DataFrame, columns: list[Column], y: np.ndarray) -> float:
     """Return 0 if the column is no entity, and otherwise more for a likelier one."""
-    cells = frame[column.name]
+    name, cells = column.name, frame[column.name]
     sizes = cells.drop_nulls().unique_counts().to_numpy()
-    if len(sizes) < _FEWEST_NAMED or sizes.max() > len(cells) / 4:
+    if len(sizes) < N_FOLDS or sizes.max() > len(cells) / 3:
         return 0
-    repeated, typical_size = sizes[sizes > 1].sum() / len(cells), sizes.mean()
-    is_named = _names(f"{_PEOPLE}|{_THINGS}", column.name) or column.name.lower() == "id"
-    # A bare "customers" or "unit" may well be an amount.
-    if is_named and (column.kind != "number" or names_an_id(column.name)):
+    repeated = sizes[sizes > 1].sum() / len(cells)
+    is_person = _names(_PEOPLE, name)
+    is_named = is_person or _names(_THINGS, name) or name.lower() == "id"
+    is_label = column.kind != "number" or names_an_id(name)  # A bare "household" may be a size
+    if is_named and is_label and (is_person or len(sizes) >= _FEWEST):
         return 3 if repeated >= 0.1 else 0
-    if len(sizes) < (_FEWEST_NAMED if is_named else _FEWEST) or repeated < 0.5:
+    if len(sizes) < _FEWEST // (1 + is_named) or repeated < 0.5:
         return 0
 
+    rows, label = _repeated_rows(cells)
+    if label[-1] < N_FOLDS:
+        return 0
+    share = _own_share(y[rows], label)
+    others = [other for other in columns if other != column and other.kind != "text"]
+    occasions = (codes_of(frame[c.name].gather(rows)) for c in others if _is_occasion(c))
+    is_panel = any(_counts_visits(label, values) for values in occasions)
+    if share and (is_panel or (is_named and len(sizes) >= _FEWEST)):
+        return 2 + share
+    if is_panel and len(sizes) >= 2 * sizes.mean():
+        return 1
+    if share < 0.1 or _names(_CATEGORIES, name) or sizes.mean() < 1.9:
+        return 0
+
+    compared = [codes_of(frame[other.name].gather(rows)) for other in others[:_MOST_COMPARED]]
+    # A measurement in whole numbers rises and falls with other columns. A serial number need not.
+    if cells.dtype.is_integer():
+        is_code = not any(_follows(values, label) for values in (y[rows], *compared))
+    else:
+        is_code = bool(cells.drop_nulls().head(100).str.contains(r"\d").all())
+    is_many = len(sizes) >= max(40, 2 * sizes.mean())
+    signs = [
+        sizes.var() < 0.2 * sizes.mean(),  # Chance would spread them as widely as a Poisson count
+        any(_is_trait(values, label) for values in compared),
+        names_an_id(name),
+        is_many,
+        is_many and is_code,
+    ]
+    return 1 + share if sum(map(bool, signs)) >= 2 else 0
+
+
+def _repeated_rows(cells: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """A sample of the rows whose label repeats, in order of label, and those labels from 0."""
     codes = codes_of(cells)
     rows = np.flatnonzero((codes > 0) & (np.bincount(codes)[codes] > 1))
-    rows = rows[np.argsort(codes[rows], kind="stable")][:_MOST_ROWS]
-    label = np.unique(codes[rows], return_inverse=True)[1]
-    if label[-1] < _FEWEST_NAMED - 1:
-        return 0
-    shares_target = _own_share(y[rows], label)
-    traits, is_panel = 0, False
-    for name in [c.name for c in columns if c != column and c.kind != "text"][:_MOST_COMPARED]:
-        values = codes_of(frame[name].gather(rows))
-        is_fixed = np.diff(values)[np.diff(label) == 0].astype(bool).mean() < 0.02
-        traits += is_fixed and _own_share(values, label) > 0.5
-        is_panel = is_panel or _counts_visits(label, values)
-    # Chance would spread the sizes at least as widely as a Poisson count.
-    is_balanced = sizes.var() < 0.2 * typical_size and typical_size >= 1.9
-    is_many = len(sizes) >= max(40, 2 * typical_size) and typical_size >= 1.9
-    is_coded = cells.dtype.is_integer() or cells.head(100).str.contains(r"\d").all()
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    place = np.arange(len(rows)) - np.searchsorted(codes[rows], codes[rows])
+    rows = rows[place < _MOST_ROWS // 100][:_MOST_ROWS]
+    return rows, np.unique(codes[rows], return_inverse=True)[1]
 
-    signs = [is_panel, is_balanced, traits > 0, is_many and is_coded, names_an_id(column.name)]
-    if shares_target > 0.1 and (is_named or is_panel or sum(signs) >= 2 or signs[3]):
-        return 1 + shares_target
-    return 1 if traits and (is_named or is_panel) else 0
+
+def _is_trait(values: np.ndarray, label: np.ndarray) -> bool:
+    """Whether each label keeps a value of its own, as a person keeps a year of birth."""
+    changes, same = np.diff(values) != 0, np.diff(label) == 0
+    within, between = changes[same].mean(), changes[~same].mean()
+    return bool(between > 0.1 and within < 0.03 * between and _own_share(values, label) > 0.5)
 
 
 def _own_share(values: np.ndarray, label: np.ndarray) -> float:
@@ -114,6 +143,10 @@ def _own_share(values: np.ndarray, label: np.ndarray) -> float:
     return float(share / ranks.var()) if share > 4 * error + 1e-12 else 0.0
 
 
+def _follows(values: np.ndarray, label: np.ndarray) -> bool:
+    return bool(np.ptp(values) and abs(np.corrcoef(ranks_of(values), label)[0, 1]) > 0.4)
+
+
 def _counts_visits(labels: np.ndarray, values: np.ndarray) -> bool:
     """Whether no label has one of these values twice, though chance would make that common."""
     sizes, shares = np.bincount(labels), np.bincount(values) / len(values)
@@ -121,4 +154,4 @@ def _counts_visits(labels: np.ndarray, values: np.ndarray) -> bool:
     if expected < 15:
         return False
     repeats = len(values) - len(np.unique(labels * len(shares) + values))
-    return bool(repeats <= 0.02 * min(expected, len(values)))
+    return bool(repeats <= 0.02 * min(float(expected), len(values)))

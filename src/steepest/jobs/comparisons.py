@@ -1,18 +1,23 @@
 """The scores that a less careful test would have given: on a random split, or with the leaks."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
+from steepest.core.engine.threads import run_tasks
 from steepest.jobs.clock import Clock
 from steepest.jobs.preparation import Prepared
+from steepest.selection.candidates.split import Split
 from steepest.selection.folds import Fold, random_folds
-from steepest.selection.metrics import score
+from steepest.selection.metrics import row_losses, score
 from steepest.selection.outcome import Outcome
 from steepest.selection.problem import Problem, take
-from steepest.selection.recipes import fit_recipe
+from steepest.selection.recipes import Recipe, fit_on
+from steepest.selection.trials import held_out_rows
 
 _ENOUGH_HELD_OUT = 1500
 _MOST_ROWS = 30_000
@@ -36,27 +41,40 @@ def _score_at_random(data: Prepared, outcome: Outcome, seed: int) -> dict[str, A
     if split.kind == "group" and split.column in data.excluded:
         problem = data.problem_with([replace(data.table.column(split.column), kind="category")])
     folds = random_folds(len(problem.y), seed, problem.y if problem.n_classes else None)
-    return _score(problem, folds, outcome, data.metric, seed)
+    return _best_score(problem, folds, outcome.recipe, data.metric, seed)
 
 
 def _score_with_leaks(data: Prepared, outcome: Outcome, seed: int) -> dict[str, Any] | None:
     leaked = [data.table.column(name) for leak in data.leaks for name in leak.left_out]
     if not leaked:
         return None
-    return _score(data.problem_with(leaked), outcome.folds, outcome, data.metric, seed)
+    return _best_score(data.problem_with(leaked), outcome.folds, outcome.recipe, data.metric, seed)
 
 
-def _score(
-    problem: Problem, folds: Sequence[Fold], outcome: Outcome, metric: str, seed: int
+def _best_score(
+    problem: Problem, folds: Sequence[Fold], winner: Recipe, metric: str, seed: int
 ) -> dict[str, Any]:
+    """The winner was chosen for another problem, and a plain line may suit this one better."""
     held_out = np.cumsum([len(fold.test) for fold in folds])
-    random, tested, predicted = np.random.default_rng(seed), [], []
-    for train, test in folds[: 1 + int(np.searchsorted(held_out, _ENOUGH_HELD_OUT))]:
-        train, test = (
-            rows[random.random(len(rows)) * len(rows) < _MOST_ROWS] for rows in (train, test)
-        )
-        predictor = fit_recipe(problem, outcome.recipe, train, seed)
-        predicted.append(predictor.predict(problem.features, test, problem.exposure))
-        tested.append(test)
-    rows = np.concatenate(tested)
-    return score(metric, problem.y[rows], np.concatenate(predicted), take(problem.weights, rows))
+    folds = [
+        Fold(*(rows[:: 1 + len(rows) // _MOST_ROWS] for rows in fold))
+        for fold in folds[: 1 + int(np.searchsorted(held_out, _ENOUGH_HELD_OUT))]
+    ]
+    recipes = [winner, Recipe("linear", {})]
+    found = np.empty((len(recipes), len(folds)), object)
+
+    def fit_fold(number: int) -> None:
+        split = Split(problem, *folds[number])
+        for place, recipe in enumerate(recipes):
+            found[place, number] = fit_on(split, recipe, seed).predicted
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # A leak separates the classes
+        run_tasks(fit_fold, len(folds))
+    rows = held_out_rows(folds)
+    y, weights = problem.y[rows], take(problem.weights, rows)
+    predicted = min(
+        (np.concatenate(parts) for parts in found),
+        key=lambda values: np.average(row_losses(problem.task, y, values), weights=weights),
+    )
+    return score(metric, y, predicted, weights)

@@ -129,7 +129,8 @@ def _learn_spreads(
         elif isinstance(feature, Categories):
             options[key] = _common_levels(feature, rows)
     # A floor keeps the intervals from closing where the held-out rows happened to be exact.
-    sizes = sizes.clip(sizes.mean() / 100, np.quantile(sizes, 0.99) or None)
+    # Square roots keep one huge error from widening its whole band.
+    sizes = np.sqrt(sizes.clip(sizes.mean() / 100))
     spreads: list[Spread] = []
     while options and len(spreads) < _MOST_CURVES:
         sizes = sizes / sizes.mean()
@@ -140,8 +141,8 @@ def _learn_spreads(
             break
         band, knots = options.pop(best)
         totals, counts = (np.bincount(band, w, len(knots) + 1)[:-1] for w in (sizes, None))
-        spreads.append(Spread(best, knots, np.log((totals + 5) / (counts + 5))))
-        sizes = sizes / np.exp(spreads[-1].at(predicted, features, rows))
+        spreads.append(Spread(best, knots, 2 * np.log((totals + 5) / (counts + 5))))
+        sizes = sizes / np.exp(spreads[-1].at(predicted, features, rows) / 2)
     return tuple(spreads)
 
 
@@ -150,7 +151,10 @@ def _bands(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     ordered = np.sort(values[np.isfinite(values)])
     if not len(ordered):
         return np.zeros(len(values), int), ordered
-    starts = np.unique(np.searchsorted(ordered, ordered[np.arange(count) * len(ordered) // count]))
+    edges = np.arange(count) / count
+    if len(ordered) >= 4 * count * _ROWS_A_BAND:  # Narrower at the ends, where errors change most
+        edges = np.sin(np.pi / 2 * edges) ** 2
+    starts = np.unique(np.searchsorted(ordered, ordered[(edges * len(ordered)).astype(int)]))
     ends = np.append(starts[1:], len(ordered))
     band = np.searchsorted(ordered[starts], values, "right") - 1
     return np.where(np.isfinite(values), band, len(starts)), ordered[(starts + ends) // 2]
