@@ -7,6 +7,7 @@ import numpy as np
 from steepest.core.arrays import Array, read_only
 from steepest.core.engine import _dense_kernels as kernels
 from steepest.core.engine import _group_kernels as group_kernels
+from steepest.core.engine._product_kernels import product as centred_product
 from steepest.core.engine.block import median_of_three
 
 NO_WEIGHT = np.empty(0)
@@ -14,6 +15,9 @@ NO_EXTRA = np.empty((0, 0))
 
 # Wider than this, the packed rows outgrow the cache and BLAS's blocking wins
 _WIDEST_FOR_OWN_GRAM = 2000
+# A smaller block is not worth compiling for, and with more vectors BLAS catches up
+_FEWEST_CELLS_FOR_OWN_PRODUCT = 1 << 17
+_MOST_VECTORS_FOR_OWN_PRODUCT = 128
 
 
 def as_codes(groups: Array) -> Array:
@@ -39,7 +43,12 @@ class DenseBlock:
 
     def matvec(self, coef: Array) -> Array:
         if coef.ndim == 2:
-            return coef @ self._write().T
+            # The result is laid out as `coef` is, so that `matvec(B.T).T` is a row-major `X @ B`
+            by_vector = not np.isfortran(coef)
+            if self._multiplies_itself(coef):
+                rows, order = self._matrix[self._start : self._stop], "F" if by_vector else "C"
+                return centred_product(rows, self._centre, coef.T, order, by_row=False).T
+            return coef @ self._write().T if by_vector else (self._write() @ coef.T).T
         by_rows = self._matrix.flags.c_contiguous
         product = kernels.matvec_by_rows if by_rows else kernels.matvec_by_columns
         out = np.zeros(self.shape[0])
@@ -48,6 +57,9 @@ class DenseBlock:
 
     def rmatvec(self, values: Array) -> Array:
         if values.ndim == 2:
+            if self._multiplies_itself(values):
+                columns = self._matrix[self._start : self._stop].T
+                return centred_product(columns, self._centre, values.T, "F", by_row=True).T
             return values @ self._write()
         by_rows = self._matrix.flags.c_contiguous
         product = kernels.rmatvec_by_rows if by_rows else kernels.rmatvec_by_columns
@@ -137,6 +149,10 @@ class DenseBlock:
         add = group_kernels.spread_by_rows if by_rows else group_kernels.spread_by_columns
         weight = NO_WEIGHT if weight is None else weight
         add(self._matrix, self._start, as_codes(groups), centres, weight, sums, squares)
+
+    def _multiplies_itself(self, vectors: Array) -> bool:
+        is_large = self.shape[0] * self.shape[1] >= _FEWEST_CELLS_FOR_OWN_PRODUCT
+        return is_large and 0 < len(vectors) <= _MOST_VECTORS_FOR_OWN_PRODUCT
 
     def _write(self) -> Array:
         """The centred rows in the matrix's own order, kept for the next product."""
