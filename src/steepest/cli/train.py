@@ -9,18 +9,15 @@ import typer
 
 from steepest.cli import options
 from steepest.cli.console import show, show_json
+from steepest.cli.results import Drop, Keep, column_option, folder_for
 from steepest.errors import InputError
 
 _SECONDS_TO_START = 0.2  # Python's own start, before any clock of ours
 
 
-def _column(text: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar="COLUMN", help=text, rich_help_panel="Columns")
-
-
 def train(
     file: options.Data,
-    target: Annotated[str, _column("The column to predict.")],
+    target: Annotated[str, column_option("The column to predict.")],
     out: Annotated[
         Path | None,
         typer.Option(help="The folder for the model. For sales.csv, sales-model by default."),
@@ -40,19 +37,18 @@ def train(
         typer.Option(help="By default, inferred from the target."),
     ] = None,
     metric: options.Metric = None,
-    drop: Annotated[list[str] | None, _column("Leave a column out. May be repeated.")] = None,
-    keep: Annotated[
-        list[str] | None, _column("Use a column that would be left out. May be repeated.")
-    ] = None,
+    drop: Drop = None,
+    keep: Keep = None,
     group: Annotated[
-        str | None, _column("Test on people or things never seen, or none. By default, detected.")
+        str | None,
+        column_option("Test on people or things never seen, or none. By default, detected."),
     ] = None,
     time: Annotated[
-        str | None, _column("Test on later rows, or none. By default, detected.")
+        str | None, column_option("Test on later rows, or none. By default, detected.")
     ] = None,
-    weight: Annotated[str | None, _column("How much each row counts.")] = None,
+    weight: Annotated[str | None, column_option("How much each row counts.")] = None,
     exposure: Annotated[
-        str | None, _column("For a count: the time or size that it was counted over.")
+        str | None, column_option("For a count: the time or size that it was counted over.")
     ] = None,
     cost_ratio: Annotated[
         float | None,
@@ -77,9 +73,8 @@ def train(
     started = monotonic() - _SECONDS_TO_START
     from steepest.cli.progress import show_progress
     from steepest.jobs import training
-    from steepest.jobs.request import default_folder
 
-    out = out or default_folder(file)
+    out = out or folder_for(file, "model")
     with show_progress() as progress:
         trained = training.train(
             file,

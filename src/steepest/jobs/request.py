@@ -9,9 +9,8 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, get_args
 
-import numpy as np
-
 from steepest.errors import InputError, suggest
+from steepest.jobs.unsupervised.outputs import check_whole
 from steepest.selection.problem import Task
 from steepest.selection.race import MODELS
 from steepest.tables.table import ReadOptions
@@ -41,8 +40,7 @@ class Request:
         _check_choice("model", self.model, MODELS)
         if self.task is not None:
             _check_choice("task", self.task, get_args(Task))
-        if not isinstance(self.seed, int | np.integer) or self.seed < 0:
-            raise InputError(f"The seed must be a whole number, zero or above, not {self.seed!r}.")
+        check_whole(self.seed, "The seed", 0)
         _check_number("--budget", self.budget, above_zero=True)
         _check_number("--cost-ratio", self.cost_ratio, above_zero=True)
         _check_number("--good-enough", self.good_enough, above_zero=False)
@@ -82,15 +80,11 @@ class Request:
                 if value != field.default:
                     for each in value if isinstance(value, tuple) else [value]:
                         words += [f"--{flag}", f"{each:g}" if type(each) is float else str(each)]
-        out = out or default_folder(Path(file))
+        out = out or Path("model")
         stem, number = f"{out.absolute() if out.name in ('', '..') else out}-next", 1
         while Path(folder := f"{stem}{number if number > 1 else ''}").exists():
             number += 1
         return shlex.join([*words, "--out", folder])
-
-
-def default_folder(file: Path) -> Path:
-    return Path(f"{Path(file.absolute().name.removesuffix('.gz')).stem}-model")
 
 
 def names_a_column(choice: str | None) -> bool:

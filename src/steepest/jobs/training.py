@@ -14,10 +14,10 @@ from steepest.jobs.calibration import Calibration
 from steepest.jobs.clock import Clock
 from steepest.jobs.comparisons import add_comparisons
 from steepest.jobs.findings import Report, describe_findings
-from steepest.jobs.folder import check_folder, write_folder
 from steepest.jobs.preparation import Prepared, prepare
 from steepest.jobs.request import Request
 from steepest.jobs.trained_model import TrainedModel
+from steepest.jobs.unsupervised.outputs import Folder
 from steepest.selection.intervals import PredictionInterval
 from steepest.selection.outcome import Outcome
 from steepest.selection.problem import Task, take
@@ -68,7 +68,7 @@ def train(
         str(target), model, settings, task, metric, drop, keep, group, time,
         weight, exposure, cost_ratio, good_enough, budget, seed,
     )  # fmt: skip
-    reading, folder = ReadOptions(**options), check_folder(out, overwrite, table)
+    reading, folder = ReadOptions(**options), Folder.checked(out, overwrite, [], [table])
     reserve = _SECONDS_TO_FINISH + _SECONDS_TO_WRITE * bool(folder)
     clock = Clock(budget, started or monotonic(), reserve)
 
@@ -84,13 +84,15 @@ def train(
     add_comparisons(trained.report, data, outcome, seed, clock)
     trained.report["errors"] = _analyse(data, outcome, predicted, request, clock)
     if advice:
-        command = request.command(table, reading, folder)
+        command = request.command(table, reading, folder and folder.path)
         trained.report.update(
             _advise(data, outcome, trained.report, request, command, clock, progress)
         )
     if folder is not None:
         progress("Writing the report")
-        write_folder(trained, folder, overwrite)
+        from steepest.report.page import render  # Matplotlib is slow to import
+
+        folder.write(trained, trained.report, render(trained.report), {})
     return trained
 
 
