@@ -1,0 +1,1 @@
+"""Anomaly detection by a Gaussian density."""

@@ -1,0 +1,1 @@
+"""Collaborative filtering by alternating least squares."""

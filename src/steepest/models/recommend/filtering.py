@@ -1,0 +1,379 @@
+"""The recommender."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+
+from steepest.core import parameters as rule
+from steepest.core.arrays import Array
+from steepest.core.estimator import Estimator, fitting
+from steepest.core.solvers.result import Stop, warn_unless_converged
+from steepest.errors import InputError
+from steepest.models.recommend.clicks import ClickProblem, ClickRule, noise_penalty
+from steepest.models.recommend.ids import Ids
+from steepest.models.recommend.links import Links
+from steepest.models.recommend.pairs import read_observations, split_pairs
+from steepest.models.recommend.ratings import RatingProblem, RatingRule
+from steepest.models.recommend.sweeps import alternate
+from steepest.models.recommend.vectors import (
+    LINE,
+    Catalogue,
+    as_vectors,
+    scores_of_pairs,
+    with_stand_in,
+)
+
+_MOST_FACTORS = 2048
+_PAIRS_WORTH_A_WARNING = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Items' ids, best first. `fallback` says what was used instead, if the id was unknown."""
+
+    items: Array
+    scores: Array
+    fallback: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Rankings:
+    """An entry for each recommendation, user by user. `ranks` count from 1."""
+
+    users: Array
+    ranks: Array
+    items: Array
+    scores: Array
+
+
+class CollaborativeFilter(Estimator):
+    """Learns a vector for each user and each item, whose product is a rating or a liking.
+
+    Ids may be of any type; 7, 7.0 and "7" are one id. An unknown user is taken for the average
+    user, or with `implicit` is offered the most popular items. An unknown item is taken for a
+    rarely rated one, or with `implicit` scores 0.
+
+    Parameters
+    ----------
+    n_factors : int, optional
+        By default 30 for ratings, and 64 for clicks. Factors that the data cannot support fade.
+    implicit : bool
+        The pairs are clicks or purchases, and `ratings`, if given, count them.
+    regularization : float, optional
+        The penalty on squared factors and biases. By default, it is set from the data.
+    shrinkage : float
+        For ratings with no `regularization`: how much the doubt about each vector counts. Below 1,
+        it suits data with only a few ratings a user.
+    confidence : float
+        For clicks: a clicked pair counts `1 + confidence` times as much as one never clicked.
+    max_iter, tol
+        Stop when a sweep moves the known pairs' scores by less than `tol`, in units of the
+        ratings' standard deviation or of a click.
+
+    Attributes
+    ----------
+    users_, items_
+        The ids, in the order of the rows of the arrays below.
+    user_factors_, item_factors_, user_biases_, item_biases_, mean_
+        A rating is the mean, plus the two biases, plus the product of the factors.
+    item_means_, item_counts_
+        Each item's plain mean rating and number of users.
+    n_iter_, converged_
+    """
+
+    _rules: ClassVar = {
+        "n_factors": rule.NONE
+        | rule.Rule(
+            lambda value: rule.COUNT.accepts(value) and value <= _MOST_FACTORS,
+            f"a whole number from 1 to {_MOST_FACTORS}",
+        ),
+        "implicit": rule.FLAG,
+        "regularization": rule.NONE | rule.NOT_NEGATIVE,
+        "shrinkage": rule.number(lambda value: 0 < value <= 2, "above 0 and at most 2"),
+        "confidence": rule.number(lambda value: 0 <= value <= 1e4, "a number from 0 to 10,000"),
+        "max_iter": rule.COUNT,
+        "tol": rule.NOT_NEGATIVE,
+        "random_state": rule.SEED,
+    }
+    _rule: RatingRule | ClickRule
+
+    def __init__(
+        self,
+        n_factors: int | None = None,
+        *,
+        implicit: bool = False,
+        regularization: float | None = None,
+        shrinkage: float = 1.0,
+        confidence: float = 2.0,
+        max_iter: int = 200,
+        tol: float = 0.005,
+        random_state: Any = None,
+    ) -> None:
+        self.n_factors = n_factors
+        self.implicit = implicit
+        self.regularization = regularization
+        self.shrinkage = shrinkage
+        self.confidence = confidence
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    @fitting
+    def fit(self, pairs: Any, ratings: Any = None) -> Self:
+        """Learn from rows of (user, item), or from a sparse matrix of users by items.
+
+        A repeated pair's ratings are averaged, and its clicks are added.
+        """
+        users, items, values = read_observations(pairs, ratings, self.implicit)
+        if sparse.issparse(pairs):
+            self._users, self._items = (Ids(np.arange(size)) for size in pairs.shape)
+        else:
+            (self._users, users), (self._items, items) = (
+                Ids.of(users, "user"),
+                Ids.of(items, "item"),
+            )
+        links = self._link(users, items, values, len(self._users), self.implicit)
+        if not len(links.values):
+            raise InputError("Every count is zero: there are no clicks to learn from.")
+
+        self.n_factors_ = int(self.n_factors or (64 if self.implicit else 30))
+        random, penalty = rule.generator(self.random_state), self.regularization
+        problem: ClickProblem | RatingProblem
+        if self.implicit:
+            penalty = noise_penalty(links, self.confidence) if penalty is None else penalty
+            problem = ClickProblem(links, self.n_factors_, penalty, self.confidence, random)
+        else:
+            problem = RatingProblem(links, self.n_factors_, penalty, self.shrinkage, random)
+        self.n_iter_, stop = alternate(problem, links, self.max_iter, self.tol, self._on_step)
+        self.converged_, self.n_features_in_ = stop is Stop.CONVERGED, 2
+        self._rule, self._history = problem.rule, links
+        self._range = (float(links.values.min()), float(links.values.max()))
+        self._set_vectors(*problem.vectors)
+        if self.tol:
+            warn_unless_converged(stop, self.n_iter_, self)
+        return self
+
+    @fitting
+    def fold_in(self, pairs: Any, ratings: Any = None) -> Self:
+        """Add new users, or new ratings by known ones, and leave everyone else as they are.
+
+        A new rating replaces the user's earlier one of that item; clicks are added. Items that the
+        model does not know are ignored until it is fitted again.
+        """
+        self._require_fitted()
+        clicks = isinstance(self._rule, ClickRule)
+        users, items, values = read_observations(pairs, ratings, clicks)
+        items = self._items.places(items)
+        known = items < len(self._items)
+        if not known.any():
+            raise InputError("The model knows none of these items, so it cannot place their users.")
+        given, users = Ids.of(users, "user")
+        everyone, places = Ids.of(np.r_[self.users_.astype(object), given.values], "user")
+        moved, users = places[: len(self._users)], places[len(self._users) :][users]
+        old, shape = self._history, (len(everyone), len(self._items))
+        before = Links.of(moved[old.rows], old.partners, old.values, shape, add=True)
+        added = self._link(users[known], items[known], values[known], len(everyone), clicks)
+        self._users, self._history = everyone, before.updated(added, add=clicks)
+
+        item_vectors, changed = self._item_vectors[:-1], np.flatnonzero(added.counts)
+        vectors = np.tile(self._user_vectors[-1], (len(everyone) + 1, 1))
+        vectors[moved] = self._user_vectors[:-1]
+        theirs = Links.of_matrix(self._history.matrix()[changed])
+        vectors[changed] = self._rule.fold_in(theirs, item_vectors)
+        self._user_vectors = as_vectors(vectors)
+        return self
+
+    def predict(self, pairs: Any) -> Array:
+        """Each pair's rating, within the range seen; or with `implicit`, a liking near 0 to 1."""
+        self._require_fitted()
+        users, items = split_pairs(pairs)
+        users, items = self._users.places(users), self._items.places(items)
+        scores = scores_of_pairs(self._user_vectors, self._item_vectors, users, items)
+        if len(users) >= _PAIRS_WORTH_A_WARNING:
+            self._warn_if_all_unknown(users, items)
+        if isinstance(self._rule, ClickRule):
+            cold = self._is_cold(users)
+            scores[cold] = self._shares[items[cold]]
+        else:
+            scores[(users == len(self._users)) & (items == len(self._items))] = 0
+        return self._in_units(scores)
+
+    def score(self, pairs: Any, ratings: Any) -> float:
+        """R2 of the predicted ratings, by which scikit-learn's searches choose."""
+        from sklearn.metrics import r2_score
+
+        return float(r2_score(ratings, self.predict(pairs)))
+
+    def recommend(self, user: Any, n: int = 10) -> Ranking:
+        """The user's best `n` items among those not yet rated or clicked; fewer if few are left."""
+        self._require_fitted()
+        place, starts = self._users.place(user), self._history.starts
+        is_cold = place == len(self._users) or starts[place] == starts[place + 1]
+        if is_cold and isinstance(self._rule, ClickRule):
+            return self._most_popular(_count(n))
+        seen = (starts[place : place + 1], starts[place + 1 - is_cold :], self._history.partners)
+        query = self._user_vectors[place : place + 1]
+        items, scores = self._catalogue.best(query, _count(n), seen)
+        fallback = "the average user's best items" if is_cold else None
+        return self._ranking(items[0], self._in_units(scores[0].astype(np.float64)), fallback)
+
+    def recommend_all(self, users: Any = None, n: int = 10) -> Rankings:
+        """`recommend` for many users at once: by default, for every known one."""
+        self._require_fitted()
+        users = self.users_ if users is None else users
+        users = np.array(users, object) if isinstance(users, list | tuple) else np.asarray(users)
+        if users.ndim != 1:
+            raise InputError(f"users must be a list of ids, but its shape is {users.shape}.")
+        places = self._users.places(users)
+        queries = self._user_vectors[places]
+        items, scores = self._catalogue.best(queries, _count(n), self._history.stretches(places))
+        if isinstance(self._rule, ClickRule):
+            cold, popular = self._is_cold(places), self._by_popularity[:n]
+            items[cold], scores[cold] = popular, self._shares[popular]
+        rows, ranks = np.nonzero(items >= 0)
+        scores = self._in_units(scores[rows, ranks].astype(np.float64))
+        return Rankings(users[rows], ranks + 1, self.items_[items[rows, ranks]], scores)
+
+    def similar(self, item: Any, n: int = 10) -> Ranking:
+        """The `n` other items whose factors have the largest cosine with this item's."""
+        self._require_fitted()
+        place = self._items.place(item)
+        if place == len(self._items) or not self.item_counts_[place]:
+            return self._most_popular(_count(n), but=place)
+        directions, catalogue = self._directions
+        itself = (np.zeros(1, np.int64), np.ones(1, np.int64), np.array([place], np.int32))
+        items, scores = catalogue.best(directions[place : place + 1], _count(n), itself)
+        return self._ranking(items[0], scores[0].astype(np.float64), None)
+
+    @property
+    def users_(self) -> Array:
+        return self._users.values
+
+    @property
+    def items_(self) -> Array:
+        return self._items.values
+
+    @property
+    def mean_(self) -> float:
+        return getattr(self._rule, "mean", 0.0)
+
+    @property
+    def user_factors_(self) -> Array:
+        return self._factors(self._user_vectors)
+
+    @property
+    def item_factors_(self) -> Array:
+        return self._factors(self._item_vectors)
+
+    @property
+    def user_biases_(self) -> Array:
+        return self._biases(self._user_vectors, self.n_factors_)
+
+    @property
+    def item_biases_(self) -> Array:
+        return self._biases(self._item_vectors, self.n_factors_ + 1)
+
+    @property
+    def item_means_(self) -> Array:
+        links, count = self._history, len(self._items)
+        counts = np.bincount(links.partners, minlength=count)
+        sums = np.bincount(links.partners, links.values, count)
+        return np.divide(sums, counts, out=np.full(count, np.nan), where=counts > 0)
+
+    def _factors(self, vectors: Array) -> Array:
+        return vectors[:-1, : self.n_factors_] * np.sqrt(
+            np.float64(getattr(self._rule, "scale", 1))
+        )
+
+    def _biases(self, vectors: Array, place: int) -> Array:
+        if isinstance(self._rule, ClickRule):
+            return np.zeros(len(vectors) - 1)
+        return vectors[:-1, place] * np.float64(self._rule.scale)
+
+    def _link(self, users: Array, items: Array, values: Array, count: int, clicks: bool) -> Links:
+        if clicks and not values.all():
+            users, items, values = (column[values > 0] for column in (users, items, values))
+        return Links.of(users, items, values, (count, len(self._items)), add=clicks)
+
+    def _set_vectors(self, users: Array, items: Array) -> None:
+        """Keep each side with one more vector, which stands for an unknown id."""
+        self.item_counts_ = counts = np.bincount(self._history.partners, minlength=len(items))
+        self._user_vectors = with_stand_in(users, self._history.counts > 0)
+        rare = counts <= np.quantile(counts[counts > 0], 0.1)
+        self._item_vectors = with_stand_in(items, rare & (counts > 0))
+        if self.implicit:
+            self._item_vectors[-1] = 0
+        for cached in ("_catalogue", "_directions", "_shares", "_by_popularity"):
+            vars(self).pop(cached, None)
+
+    def _in_units(self, scores: Array) -> Array:
+        if isinstance(self._rule, RatingRule):
+            scores *= self._rule.scale
+            scores += self._rule.mean
+            np.minimum(np.maximum(scores, self._range[0], out=scores), self._range[1], out=scores)
+        return scores
+
+    def _is_cold(self, users: Array) -> Array:
+        return np.equal(*self._history.stretches(users)[:2])
+
+    def _warn_if_all_unknown(self, users: Array, items: Array) -> None:
+        if users.min() == len(self._users) and items.min() == len(self._items):
+            message = "The model knows none of these users and items. Are the two columns swapped?"
+            warnings.warn(message, stacklevel=3)
+
+    def _ranking(self, items: Array, scores: Array, fallback: str | None) -> Ranking:
+        if items[-1] < 0:
+            items, scores = items[items >= 0], scores[items >= 0]
+        return Ranking(self._items.values.take(items), scores, fallback)
+
+    def _most_popular(self, n: int, but: int = -1) -> Ranking:
+        items = self._by_popularity[: n + 1]
+        items = items[items != but][:n]
+        return Ranking(self.items_[items], self._shares[items], "the most popular items")
+
+    @cached_property
+    def _shares(self) -> Array:
+        """Of the users who have each item, and then 0 for an unknown item."""
+        return np.append(self.item_counts_, 0) / len(self._users)
+
+    @cached_property
+    def _by_popularity(self) -> Array:
+        return np.argsort(-self.item_counts_, kind="stable")
+
+    @cached_property
+    def _catalogue(self) -> Catalogue:
+        depth = self.n_factors_ + 2 * isinstance(self._rule, RatingRule)
+        return Catalogue(self._item_vectors[:-1, :depth])
+
+    @cached_property
+    def _directions(self) -> tuple[Array, Catalogue]:
+        factors = self._item_vectors[:-1, : self.n_factors_].astype(np.float64)
+        factors /= np.maximum(np.linalg.norm(factors, axis=1, keepdims=True), 1e-30)
+        return as_vectors(factors), Catalogue(factors)
+
+    def _check_state(self) -> None:
+        self._expect("n_factors_", (), kind="i")
+        kinds = {"_users": Ids, "_items": Ids, "_history": Links, "_rule": RatingRule | ClickRule}
+        if not all(isinstance(getattr(self, name, None), kind) for name, kind in kinds.items()):
+            raise InputError("a part of the recommender is missing")
+        n_users, n_items = len(self._users), len(self._items)
+        size = -(-(self.n_factors_ + 2 * isinstance(self._rule, RatingRule)) // LINE) * LINE
+        self._expect("_user_vectors", (n_users + 1, size))
+        self._expect("_item_vectors", (n_items + 1, size))
+        self._expect("item_counts_", (n_items,), kind="i")
+        self._expect("_range", (2,))
+        shape = (len(self._history), self._history.n_partners)
+        if shape != (n_users, n_items) or not self._rule.check(n_items, size):
+            raise InputError("the recommender's parts do not fit together")
+        self._user_vectors = as_vectors(self._user_vectors)
+        self._item_vectors = as_vectors(self._item_vectors)
+
+
+def _count(n: Any) -> int:
+    if not isinstance(n, int | np.integer) or n < 1:
+        raise InputError(f"n must be a whole number of at least 1, not {n!r}.")
+    return int(n)

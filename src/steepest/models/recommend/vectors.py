@@ -1,0 +1,78 @@
+"""A float32 vector for each user or item, and the two things that are asked of them."""
+
+import numpy as np
+
+from steepest.core.arrays import Array
+from steepest.core.engine.threads import run_tasks
+from steepest.models.recommend._kernels import pair_scores
+from steepest.models.recommend._ranking_kernels import PANEL, best_items
+
+LINE = 16  # The entries in a cache line. A vector fills whole lines, and so whole registers
+_PAIRS_A_TASK = 1 << 16
+_QUERIES_A_TASK = 64
+
+
+def zero_vectors(count: int, size: int) -> Array:
+    """Vectors of at least this size, each at the start of a cache line."""
+    size = -(-size // LINE) * LINE
+    memory = np.zeros(count * size + LINE, np.float32)
+    skip = -(memory.ctypes.data // 4) % LINE
+    return memory[skip : skip + count * size].reshape(count, size)
+
+
+def as_vectors(values: Array) -> Array:
+    vectors = zero_vectors(*values.shape)
+    vectors[:, : values.shape[1]] = values
+    return vectors
+
+
+def with_stand_in(vectors: Array, chosen: Array) -> Array:
+    """The vectors, and then the mean of the chosen ones."""
+    out = zero_vectors(len(vectors) + 1, vectors.shape[1])
+    out[:-1], out[-1] = vectors, vectors[chosen].mean(axis=0, dtype=np.float64)
+    return out
+
+
+def scores_of_pairs(left: Array, right: Array, rows: Array, columns: Array) -> Array:
+    """`left[rows[p]] @ right[columns[p]]` for each pair p."""
+    out = np.empty(len(rows))
+
+    def score(task: int) -> None:
+        part = slice(task * _PAIRS_A_TASK, (task + 1) * _PAIRS_A_TASK)
+        pair_scores(left, right, rows[part], columns[part], out[part])
+
+    if len(out) <= _PAIRS_A_TASK:
+        pair_scores(left, right, rows, columns, out)
+    else:
+        run_tasks(score, -(-len(out) // _PAIRS_A_TASK))
+    return out
+
+
+class Catalogue:
+    """Items' vectors, laid out for finding those with the largest product with a query."""
+
+    def __init__(self, vectors: Array) -> None:
+        self._count, depth = vectors.shape
+        padded = np.full((-(-self._count // PANEL) * PANEL, depth), np.nan, np.float32)
+        padded[: self._count] = vectors
+        self._panels = zero_vectors(1, padded.size)[0, : padded.size].reshape(-1, depth, PANEL)
+        self._panels[:] = padded.reshape(-1, PANEL, depth).transpose(0, 2, 1)
+
+    def best(self, queries: Array, n: int, skip: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        """The places and scores of each query's `n` best items, with place -1 where none is left.
+
+        Query q leaves out the ascending places `skip[2][skip[0][q] : skip[1][q]]`.
+        """
+        shape = (len(queries), min(n, self._count))
+        items, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
+
+        def search(task: int) -> None:
+            part = slice(task * _QUERIES_A_TASK, (task + 1) * _QUERIES_A_TASK)
+            skipped = (skip[0][part], skip[1][part], skip[2])
+            best_items(queries[part], self._panels, skipped, items[part], scores[part])
+
+        if len(queries) <= _QUERIES_A_TASK:
+            best_items(queries, self._panels, skip, items, scores)
+        else:
+            run_tasks(search, -(-len(queries) // _QUERIES_A_TASK))
+        return items, scores
