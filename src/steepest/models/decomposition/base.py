@@ -16,6 +16,9 @@ from steepest.core.inputs import as_matrix, as_weights
 from steepest.core.statistics.moments import reject_overflow
 from steepest.errors import InputError
 
+# Up to this many columns, a covariance matrix is cheap to solve and to keep for `partial_fit`
+NARROW = 1000
+
 
 class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Scores are `(X - mean_) @ encoder.T`, and rows are about `scores @ decoder + mean_`."""
@@ -77,6 +80,7 @@ class GaussianDecomposition(Decomposition):
     """A decomposition whose rows are Gaussian: a few shared factors, plus noise in each column."""
 
     noise_variance_: Any
+    _scatter: Any  # The rows' `Moments` or `Root`, if it was kept
 
     def score_samples(self, X: Any) -> Array:
         """Each row's log density, over the directions in which the training rows varied."""
@@ -94,6 +98,21 @@ class GaussianDecomposition(Decomposition):
         covariance = loadings.T @ loadings
         covariance[np.diag_indices_from(covariance)] += self.noise_variance_
         return covariance
+
+    def _more_rows(self, X: Any, sample_weight: Any) -> tuple[MemoryRows, Any]:
+        """The rows of a `partial_fit`, and the scatter of the earlier ones if there are any."""
+        first = not self.__sklearn_is_fitted__()
+        if not first and self._scatter is None:
+            raise InputError(
+                f"This {type(self).__name__} was fitted without the covariance of its many "
+                "columns. To add rows to it, use partial_fit from the first batch on."
+            )
+        return self._weighted_rows(X, sample_weight, first=first), None if first else self._scatter
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        if self._scatter is not None:
+            self._scatter._expect("mean", self.mean_.shape)
 
     def _loadings(self) -> Array:
         raise NotImplementedError
@@ -122,3 +141,8 @@ def signs_of(axes: Array) -> Array:
     size = np.abs(axes)
     leading = (size >= (1 - 1e-7) * size.max(axis=1, keepdims=True)).argmax(axis=1)
     return np.where(axes[np.arange(len(axes)), leading] < 0, -1.0, 1.0)[:, None]
+
+
+def inverse(spreads: Any) -> Array:
+    """1 over each variance or deviation, but 0 for one that is 0."""
+    return 1 / np.where(spreads > 0, spreads, np.inf)

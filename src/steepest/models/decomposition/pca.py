@@ -19,12 +19,10 @@ from steepest.core.statistics.root import Root
 from steepest.errors import InputError
 from steepest.models.decomposition import axes as routes
 from steepest.models.decomposition.axes import Axes
-from steepest.models.decomposition.base import GaussianDecomposition, signs_of
+from steepest.models.decomposition.base import NARROW, GaussianDecomposition, inverse, signs_of
 from steepest.models.decomposition.lanczos import BLOCK, Accuracy
 from steepest.models.decomposition.scatter import MOST_CELLS, Centred, moments_of, root_of
 
-# Up to this many columns, a covariance matrix is cheap to solve and to keep for `partial_fit`
-_NARROW = 1000
 _MOST_CELLS_WRITTEN = 1 << 22
 _SHARE = rule.number(lambda value: 0 < value < 1, "a share of the variance between 0 and 1")
 
@@ -68,8 +66,6 @@ class PCA(GaussianDecomposition):
         "random_state": rule.SEED,
     }
 
-    _scatter: Moments | Root | None
-
     def __init__(
         self,
         n_components: Any = None,
@@ -108,34 +104,28 @@ class PCA(GaussianDecomposition):
                 f"n_components={self.n_components} must be at most min(n_samples, n_features)="
                 f"{self.n_components_}."
             )
-        if rows.n_features > _NARROW:
+        if rows.n_features > NARROW:
             self._scatter = None
         return self
 
     @fitting
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, to give the model of one exact `fit` on them all."""
-        first = not self.__sklearn_is_fitted__()
-        if not first and self._scatter is None:
-            raise InputError(
-                "This PCA was fitted on too many columns to keep their covariance. "
-                "To add rows to it, use partial_fit from the first batch on."
-            )
-        rows = self._weighted_rows(X, sample_weight, first=first)
+        rows, earlier = self._more_rows(X, sample_weight)
         if isinstance(self.n_components, Integral) and self.n_components > rows.n_features:
             raise InputError(
                 f"n_components={self.n_components} must be at most n_features={rows.n_features}."
             )
-        self.n_samples_ = rows.n_rows + (0 if first else self.n_samples_)
-        self._fit_root(root_of(rows, None if first else self._scatter))
+        self.n_samples_ = rows.n_rows + (0 if earlier is None else self.n_samples_)
+        self._fit_root(root_of(rows, earlier))
         return self
 
     def get_precision(self) -> Array:
         """The inverse of `get_covariance`, over the directions that have variance."""
         self._require_fitted()
-        noise = float(_inverse(self.noise_variance_))
+        noise = float(inverse(self.noise_variance_))
         axes = self.components_
-        precision = axes.T * (_inverse(self.explained_variance_) - noise) @ axes
+        precision = axes.T * (inverse(self.explained_variance_) - noise) @ axes
         precision[np.diag_indices_from(precision)] += noise
         return precision
 
@@ -145,10 +135,10 @@ class PCA(GaussianDecomposition):
         if self.svd_solver in ("full", "covariance_eigh") or self.n_components in (None, "mle"):
             return False
         count = self.n_components
-        if rows.is_sparse and rows.n_features > _NARROW:
+        if rows.is_sparse and rows.n_features > NARROW:
             return count < size / 4 or size * rows.n_features > MOST_CELLS
         if count < 1:
-            return size > 4 * _NARROW
+            return size > 4 * NARROW
         return not rows.is_sparse and size > 30 * max(count + 8, BLOCK)
 
     def _fit_tall(self, rows: MemoryRows) -> None:
@@ -199,7 +189,7 @@ class PCA(GaussianDecomposition):
     def _most(self, totals: Moments | Root) -> int:
         """How many components there are. Weights count as repeated rows, if that stays small."""
         width = len(totals.mean)
-        return min(width, max(self.n_samples_, min(round(totals.weight), _NARROW)))
+        return min(width, max(self.n_samples_, min(round(totals.weight), NARROW)))
 
     def _request(self, totals: Moments | Root) -> tuple[int, Callable[[Array], int]]:
         """How many axes to find, and how many to keep given their shares of the variance."""
@@ -231,7 +221,7 @@ class PCA(GaussianDecomposition):
     def _encoder(self) -> Array:
         if not self.whiten:
             return self.components_
-        return self.components_ * np.sqrt(_inverse(self.explained_variance_))[:, None]
+        return self.components_ * np.sqrt(inverse(self.explained_variance_))[:, None]
 
     def _decoder(self) -> Array:
         if not self.whiten:
@@ -252,7 +242,7 @@ class PCA(GaussianDecomposition):
         def compute(batch: Batch) -> Array:
             block = batch.X.centred(self.mean_)
             scores = block.matvec(axes)
-            distance = _inverse(variances) @ scores**2
+            distance = inverse(variances) @ scores**2
             if noise and math.prod(block.shape) <= _MOST_CELLS_WRITTEN:
                 residuals = block.dense() - scores.T @ axes
                 distance += np.vecdot(residuals, residuals) / noise
@@ -267,12 +257,6 @@ class PCA(GaussianDecomposition):
         super()._check_state()
         self._expect("explained_variance_", (len(self.components_),))
         self._expect("noise_variance_", ())
-        if self._scatter is not None:
-            self._scatter._expect("mean", self.mean_.shape)
-
-
-def _inverse(variances: Any) -> Array:
-    return 1 / np.where(variances > 0, variances, np.inf)
 
 
 def _likeliest_count(spectrum: Array, weight: float) -> int:

@@ -1,0 +1,114 @@
+"""Turn white rows until their coordinates are as far from Gaussian as they can be.
+
+The cost is the sum of each source's mean log cosh, negated for a source that is flatter than a
+Gaussian. Its stationary points are FastICA's. The steps are those of Picard-O (Ablin, Cardoso and
+Gramfort, 2018): L-BFGS over rotations, from the Hessian that holds for independent sources.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from steepest.core.arrays import Array
+from steepest.core.engine.block import Batch
+from steepest.core.engine.rows import Rows
+from steepest.core.solvers.line_search import Trial, backtrack
+from steepest.core.solvers.newton import apply_bfgs, remember
+from steepest.core.solvers.result import Result, Stop
+from steepest.core.statistics.sums import Sums
+from steepest.models.decomposition._kernels import tanh_in_place
+
+# The mean of log cosh over a standard Gaussian, and its deviation once the variance is fixed
+_GAUSSIAN_MEAN, _GAUSSIAN_DEVIATION = 0.3745672075, 0.0794
+_LONGEST_TURN = 0.6
+
+
+class Sources(NamedTuple):
+    """Means over the rows, of the sources y that `unmixing` gives."""
+
+    unmixing: Array
+    log_cosh: Array
+    products: Array  # tanh(y_i) y_j
+    peakedness: Array  # Positive for a super-Gaussian source, negative for a sub-Gaussian one
+    weight: float
+
+    @classmethod
+    def of(cls, rows: Rows, mean: Array, unmixing: Array) -> "Sources":
+        def summarise(batch: Batch) -> Sums:
+            block = batch.X.centred(mean)
+            y, totals = np.ascontiguousarray(block.matvec(unmixing)), np.zeros((2, len(unmixing)))
+            if batch.weight is None:
+                tanh_in_place(y, totals)
+            else:
+                size = np.abs(y)
+                totals[0] = (size + np.log1p(np.exp(-2 * size))) @ batch.weight
+                totals[1] = np.tanh(y, out=y) ** 2 @ batch.weight
+            return Sums((totals, block.rmatvec(batch.weighted(y)), batch.total_weight()))
+
+        (log_cosh, squares), across, weight = rows.reduce(summarise)
+        products = across @ unmixing.T / weight
+        peakedness = 1 - squares / weight - products.diagonal()
+        return cls(unmixing, log_cosh / weight - math.log(2), products, peakedness, weight)
+
+    def trial(self, turn: Array, signs: Array) -> Trial:
+        products = signs[:, None] * self.products
+        return Trial(turn, float(signs @ self.log_cosh), (products - products.T).ravel() / 2)
+
+    def non_gaussianity(self) -> Array:
+        """In standard errors: positive for a peaked source, negative for a flat one."""
+        return (_GAUSSIAN_MEAN - self.log_cosh) * math.sqrt(self.weight) / _GAUSSIAN_DEVIATION
+
+
+def separate(
+    measure: Callable[[Array], Sources],
+    unmixing: Array,
+    tol: float,
+    max_iter: int,
+    watch: Callable[[Sources], bool],
+) -> tuple[Sources, Result]:
+    """Rotate a whitening matrix until no entry of the gradient exceeds `tol`."""
+    here, size = measure(unmixing), len(unmixing)
+    result, still = Result(unmixing, [0.0]), np.zeros(size * size)
+    pairs: deque[tuple[Array, Array]] = deque(maxlen=10)
+    signs, tried = np.zeros(size), here
+
+    def evaluate(turn: Array) -> tuple[float, Array]:
+        nonlocal tried
+        tried = measure(_rotation(turn.reshape(size, size)) @ here.unmixing)
+        return tried.trial(turn, signs)[1:]
+
+    while True:
+        # A source changes its kind only when clearly on the other side, or the cost could cycle
+        flips = signs * here.peakedness <= -1e-4 * np.abs(signs)
+        if flips.any():
+            signs = np.where(flips, np.where(here.peakedness < 0, -1.0, 1.0), signs)
+            pairs.clear()
+        start = here.trial(still, signs)
+        if np.abs(start.gradient).max() <= tol:
+            return here, result.stopped(Stop.CONVERGED)
+        if result.steps == max_iter:
+            return here, result
+        curvature = np.add.outer(signs * here.peakedness, signs * here.peakedness).ravel() / 2
+        curvature = np.maximum(curvature, min(0.01, 0.5 / math.sqrt(here.weight)))
+        step = -apply_bfgs(start.gradient, curvature.__rtruediv__, pairs)
+        step *= min(1.0, _LONGEST_TURN / np.abs(step).max())
+        found = backtrack(evaluate, start, step, 1.0, tries=12)
+        if found is None:
+            if not pairs:
+                return here, result.stopped(Stop.STALLED)
+            pairs.clear()
+            continue
+        remember(pairs, start, found[0])
+        here = tried
+        result.costs.append(found[0].cost)
+        if watch(here):
+            return here, result.stopped(Stop.CALLBACK)
+
+
+def _rotation(turn: Array) -> Array:
+    """Cayley's rotation for a skew-symmetric matrix: its exponential, to second order."""
+    identity = np.eye(len(turn))
+    return np.linalg.solve(identity - turn / 2, identity + turn / 2)
