@@ -7,6 +7,13 @@ from .jobs.model_file import load as load
 from .jobs.model_file import save as save
 from .jobs.trained_model import TrainedModel as TrainedModel
 from .jobs.training import train as train
+from .models.anomaly.gaussian import GaussianAnomalyDetector as GaussianAnomalyDetector
+from .models.cluster.kmeans import KMeans as KMeans
+from .models.cluster.mixture import GaussianMixture as GaussianMixture
+from .models.decomposition.factors import BoundaryWarning as BoundaryWarning
+from .models.decomposition.factors import FactorAnalysis as FactorAnalysis
+from .models.decomposition.ica import ICA as ICA
+from .models.decomposition.pca import PCA as PCA
 from .models.generative.count_bayes import BernoulliNB as BernoulliNB
 from .models.generative.count_bayes import MultinomialNB as MultinomialNB
 from .models.generative.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
@@ -31,6 +38,8 @@ from .models.local.regression import LocallyWeightedRegression as LocallyWeighte
 from .models.neural.classifier import MLPClassifier as MLPClassifier
 from .models.neural.gradient_check import check_gradient as check_gradient
 from .models.neural.regressor import MLPRegressor as MLPRegressor
+from .models.recommend.cost import rating_cost as rating_cost
+from .models.recommend.filtering import CollaborativeFilter as CollaborativeFilter
 from .models.svm.classifier import SVC as SVC
 from .models.svm.linear import LinearSVC as LinearSVC
 from .models.svm.regressor import SVR as SVR
