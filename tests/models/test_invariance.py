@@ -39,15 +39,23 @@ CASES = [
     (st.LinearSVC(), PENALISED, 1e-3),
     (st.MLPClassifier((5,), max_iter=30), EVERY, 1e-3),
     (st.MLPRegressor(hidden_layer_sizes=(5,), max_iter=30), EVERY, 1e-3),
+    (st.KMeans(3), PENALISED, 1e-6),
+    (st.GaussianMixture(2), EVERY, 1e-3),
+    (st.PCA(2), PENALISED, 1e-6),
+    (st.FactorAnalysis(1), EVERY, 1e-4),
+    (st.ICA(), EVERY, 1e-4),
+    (st.GaussianAnomalyDetector(), EVERY, 1e-6),
+    (st.CollaborativeFilter(), set(), 0),  # It takes ids, not columns: see its own tests
 ]
 
 
 def answer(model, X, y, weight, new):
     model = clone(model).fit(X, y, sample_weight=weight)
-    methods = ("predict_proba", "decision_function", "predict")
+    methods = ("predict_proba", "decision_function", "transform", "predict")
     return next(getattr(model, name)(new) for name in methods if hasattr(model, name))
 
 
+@pytest.mark.filterwarnings("ignore::steepest.BoundaryWarning")
 @pytest.mark.filterwarnings("ignore:(MLP|Perceptron).* had not converged")
 @pytest.mark.parametrize(
     "model, change, tolerance",
