@@ -120,7 +120,7 @@ class Layout(Stored):
                     shares[name] = np.append(counts[common], frame.height - counts[common].sum())
                     shares[name] = shares[name] / frame.height
                     levels = feature.levels.gather(common).to_numpy()
-                    categories[name] = CategoryEncoding(levels, float(shares[name][-1]))
+                    categories[name] = CategoryEncoding(levels)
             elif scale := NumberScale.learn(feature, unskew=unskew):
                 numbers[name] = scale
         used = tuple(c for c in choice.columns if c.name in numbers | categories | texts)

@@ -67,7 +67,7 @@ def render_text(report: Report, *groups: Iterable[Fact]) -> str:
     Text that starts with three spaces is not wrapped, and so can be a row of a table.
     """
     notes = [("Note", note) for note in report.get("notes", ())]
-    blocks = (summary._lines(iter(group)) for group in (data_facts(report), *groups, notes))
+    blocks = (summary.fact_lines(iter(group)) for group in (data_facts(report), *groups, notes))
     return "\n\n".join(filter(None, blocks))
 
 
