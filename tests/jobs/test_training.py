@@ -64,7 +64,11 @@ def test_a_positive_target_is_never_predicted_below_zero(prices):
 
 
 def test_a_changed_unit_is_noticed(prices):
-    notes = prices.predict_with_notes(houses(5).with_columns(pl.col("area") * 1000)).notes
+    frame = houses(5).with_columns(pl.col("area") * 1000)
+    with pytest.warns(UserWarning, match="'area'") as caught:
+        prices.predict(frame)
+    assert caught[0].filename == __file__
+    notes = prices.predict_with_notes(frame).notes
     assert notes == ["'area' is roughly 1,000 times larger than in training. Check its unit."]
 
 
@@ -84,7 +88,8 @@ def test_one_far_value_does_not_blow_up_a_count():
 
 def test_a_colliding_input_column_is_kept(prices):
     frame = houses(3).with_columns(lower=pl.lit("a"), input_lower=pl.lit("b"))
-    rows = prices.predict_table(frame)
+    with pytest.warns(UserWarning, match="kept as 'input_input_lower'"):
+        rows = prices.predict_table(frame)
     assert rows.select("input_input_lower", "input_lower").row(0) == ("a", "b")
     assert rows["lower"].dtype == pl.Float64
 

@@ -1,7 +1,8 @@
 """What the training columns looked like, so that `predict` can name those that have changed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -38,15 +39,16 @@ class NumberProfile(Stored):
         known = np.sort(values[np.isfinite(values)])
         if not known.any():
             return None
-        knots = np.unique(np.quantile(known, np.linspace(0, 1, _KNOTS), method="nearest"))
+        knots = np.unique(_quantiles(known, np.linspace(0, 1, _KNOTS)))
         shares = np.searchsorted(known, knots, "right") / len(known)
-        sizes = np.quantile(np.abs(known[known != 0]), [0, 0.01, 0.5, 0.99], method="nearest")
+        sizes = _quantiles(np.sort(np.abs(known[known != 0])), np.array([0, 0.01, 0.5, 0.99]))
         profile = cls(knots, shares, sizes, 1 - len(known) / len(values), 0.0)
-        return cls(knots, shares, sizes, profile.gaps, _tolerance(profile, cells))
+        strays = (profile._distance(values[part]) for part in _stretches(len(values)))
+        return replace(profile, tolerance=_tolerance(strays))
 
-    def distance(self, cells: pl.Series) -> float:
+    def _distance(self, values: np.ndarray) -> float:
         """Kolmogorov and Smirnov's, at the knots."""
-        values = np.sort(as_numbers(cells.drop_nulls()))
+        values = np.sort(values[~np.isnan(values)])
         shares = np.searchsorted(values, self.knots, "right") / max(1, len(values))
         return float(np.abs(shares - self.shares).max()) if len(values) else 0.0
 
@@ -65,9 +67,7 @@ class NumberProfile(Stored):
                 f"is far outside its training range, {low:,.6g} to {high:,.6g}, in {far:,} of "
                 f"{len(cells):,} rows. Check its unit"
             )
-        if self.distance(cells) > max(
-            self.tolerance, luck / (len(values) / len(cells) or 1) ** 0.5
-        ):
+        if self._distance(values) > max(self.tolerance, luck):
             was = self.knots[np.searchsorted(self.shares, 0.5)]
             return f"has drifted: its median is {np.median(values):,.4g}, and was {was:,.4g}"
         return None
@@ -102,40 +102,46 @@ class CategoryProfile(Stored):
 
     @classmethod
     def learn(cls, cells: pl.Series) -> "CategoryProfile | None":
-        counts = _count_levels(cells)
-        common = counts.filter(pl.col("count") > 1).head(_MOST_LEVELS)
-        if common.is_empty():
+        counts, total = _count_levels(cells), cells.count()
+        common = sorted(
+            (level for level in counts if counts[level] > 1),
+            key=lambda level: (-counts[level], level),
+        )
+        if not (common := common[:_MOST_LEVELS]):
             return None
-        sizes, total = common["count"].to_numpy(), cells.count()
+        sizes = np.array([counts[level] for level in common])
         strangers = int(total - sizes.sum() + 2 * (sizes == 2).sum())  # After Good and Turing
-        facts = common["level"].to_numpy(), sizes / total, strangers, 1 - total / len(cells)
-        return cls(*facts, _tolerance(cls(*facts, 0.0), cells))
-
-    def distance(self, cells: pl.Series) -> float:
-        """The greatest change in a level's share."""
-        return float(np.abs(self._shares_in(cells) - self.shares).max()) if cells.count() else 0.0
+        profile = cls(
+            np.array(common, object), sizes / total, strangers, 1 - total / len(cells), 0.0
+        )
+        parts = (_count_levels(cells[part]) for part in _stretches(len(cells)))
+        strays = (float(np.abs(profile._shifts(part)).max()) for part in parts if part)
+        return replace(profile, tolerance=_tolerance(strays))
 
     def change(self, cells: pl.Series, trained_on: int, luck: float) -> str | None:
-        new = _count_levels(cells).filter(~pl.col("level").is_in(self.levels.tolist()))
-        count, total = int(new["count"].sum()), cells.count()
+        counts, total = _count_levels(cells), cells.count()
+        new = sorted(counts.keys() - set(self.levels), key=lambda level: (-counts[level], level))
+        count = sum(counts[level] for level in new)
         usual = max(1.0, trained_on * (1 - self.gaps) - self.strangers)
         chance = betabinom.sf(count - 1, total, self.strangers + 0.5, usual) if count else 1.0
         # Where training had no rare value, the list of values is probably closed.
         if chance < _FALSE_ALARMS * (0.1 if self.strangers else 5) and count > total / 100:
             return (
                 f"has values that training saw rarely or never, in {count:,} of {len(cells):,} "
-                f"rows: {listed(new['level'], 3)}"
+                f"rows: {listed(new, 3)}"
             )
-        if self.distance(cells) > max(self.tolerance, luck / (total / len(cells) or 1) ** 0.5):
-            shares = self._shares_in(cells)
-            most = int(np.abs(shares - self.shares).argmax())
+        shifts = self._shifts(counts)
+        most = int(np.abs(shifts).argmax())
+        if abs(shifts[most]) > max(self.tolerance, luck):
             level, was = listed([self.levels[most]]), self.shares[most]
-            return f"has drifted: {level} is in {shares[most]:.0%} of rows, and was in {was:.0%}"
+            return (
+                f"has drifted: {level} is in {was + shifts[most]:.0%} of rows, and was in {was:.0%}"
+            )
         return None
 
-    def _shares_in(self, cells: pl.Series) -> np.ndarray:
-        found = dict(_count_levels(cells).iter_rows())
-        return np.array([found.get(level, 0) for level in self.levels]) / cells.count()
+    def _shifts(self, counts: Counter[str]) -> np.ndarray:
+        """The change in each level's share."""
+        return np.array([counts[level] for level in self.levels]) / counts.total() - self.shares
 
     def _check_state(self) -> None:
         self._expect("shares", (max(1, self.levels.size),))
@@ -160,7 +166,8 @@ class TableProfile(Stored):
             rows = rows[np.random.default_rng(0).random(len(rows)) < _MOST_ROWS / len(rows)]
         kinds: dict[str, type[Profile]] = {"number": NumberProfile, "category": CategoryProfile}
         watched = [c for c in columns if c.kind in kinds and c.name != split.column]
-        found = {c.name: kinds[c.kind].learn(frame[c.name].gather(rows)) for c in watched}
+        drawn = frame[rows]
+        found = {c.name: kinds[c.kind].learn(drawn[c.name]) for c in watched}
         sizes: np.ndarray = np.ones(1)
         if split.kind == "group" and split.clusters is not None:
             sizes = np.bincount(split.clusters)
@@ -182,8 +189,10 @@ class TableProfile(Stored):
         luck = float(np.sqrt(np.log(2 * len(self.columns) / _FALSE_ALARMS) * variance / 2))
         changes = []
         for name, profile in self.columns.items():
-            cells = frame[name]
-            change, gaps = profile.change(cells, self.rows, luck), 1 - cells.count() / len(cells)
+            cells, change = frame[name], None
+            gaps = 1 - cells.count() / len(cells)
+            if gaps < 1:
+                change = profile.change(cells, self.rows, luck / (1 - gaps) ** 0.5)
             if not change and gaps - profile.gaps > max(_MOVED, luck):
                 change = f"is empty in {gaps:.0%} of rows, and was in {profile.gaps:.0%}"
             if change:
@@ -196,14 +205,22 @@ class TableProfile(Stored):
             raise InputError("the table's profile is invalid")
 
 
-def _tolerance(profile: Profile, cells: pl.Series) -> float:
+def _quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return ordered[(shares * (len(ordered) - 1)).round().astype(int)]
+
+
+def _stretches(n_rows: int) -> list[slice]:
+    size = max(100, -(-n_rows // _STRETCHES))
+    return [slice(start, start + size) for start in range(0, n_rows - 50, size)]
+
+
+def _tolerance(strays: Iterable[float]) -> float:
     """A season or a region of the training table is nothing new."""
-    size = max(100, -(-len(cells) // _STRETCHES))
-    strays = [profile.distance(cells[at : at + size]) for at in range(0, len(cells) - 50, size)]
     return max(_MOVED, 1.25 * max(strays, default=0))
 
 
-def _count_levels(cells: pl.Series) -> pl.DataFrame:
-    counts = cells.drop_nulls().cast(pl.String).rename("level").value_counts()
-    merged = counts.group_by(pl.col("level").str.to_lowercase()).sum()
-    return merged.sort("count", "level", descending=[True, False])
+def _count_levels(cells: pl.Series) -> Counter[str]:
+    counts = Counter[str]()
+    for level, count in Counter(cells.drop_nulls().to_list()).items():
+        counts[str(level).lower()] += count
+    return counts

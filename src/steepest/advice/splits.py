@@ -94,8 +94,8 @@ def _decide(
     if isinstance(time, Column):
         return "time", time.name, "as asked"
     if originals is not None:  # Copies would pass for an entity's rows
-        rows = np.unique(originals, return_index=True)[1]
-        frame, y = frame[rows], y[rows]
+        is_first = pl.Series(originals).is_first_distinct()
+        frame, y = frame.filter(is_first), y[is_first.to_numpy()]
     entity = find_entity(frame, columns, y) if group == "auto" else None
     clock = find_time(frame, columns, y) if time == "auto" else None
     # A few shops followed for long will be asked about later dates, not about other shops.

@@ -17,7 +17,7 @@ def as_numbers(cells: pl.Series) -> np.ndarray:
         cells = cells.dt.epoch("ms") / _MILLISECONDS_A_DAY
     elif not cells.dtype.is_numeric():
         cells = cells.rank("dense")
-    return cells.cast(pl.Float64).to_numpy()
+    return cells.to_numpy().astype(float, copy=False)
 
 
 def ranks_of(values: np.ndarray) -> np.ndarray:

@@ -16,18 +16,20 @@ def number_originals(frame: pl.DataFrame, texts: set[str]) -> np.ndarray | None:
 
     Rows of few-valued columns repeat by chance, as new rows will. Those are no copies.
     """
-    n, hashes = frame.height, frame.hash_rows()
-    if hashes.n_unique() == n:
+    n, hashes = frame.height, frame.hash_rows().to_frame("hash").with_row_index()
+    if hashes["hash"].n_unique() == n:
         return None
-    _, first, pattern, repeats = np.unique(hashes.to_numpy(), True, True, True)
+    original = hashes.select(pl.col("index").first().over("hash")).to_series().to_numpy()
+    is_first = original == np.arange(n)
+    repeats = np.bincount(original, minlength=n)[is_first]
     repeated = (repeats > 1) & (repeats <= max(20, _COMMONPLACE * n))
-    expected = _expected_repeats(frame[first], texts, n)
+    expected = _expected_repeats(frame.filter(is_first), texts, n)
     unlikely = expected < _BY_CHANCE
     copied = repeated & unlikely
     if copied.sum() <= _EXCESS * expected[unlikely].sum():
         return None
-    original = np.where(copied[pattern], first[pattern], np.arange(n))
-    return np.unique(original, return_inverse=True)[1]
+    is_copy = copied[np.cumsum(is_first)[original] - 1] & ~is_first
+    return np.cumsum(~is_copy)[np.where(is_copy, original, np.arange(n))] - 1
 
 
 def _expected_repeats(distinct: pl.DataFrame, texts: set[str], n_rows: int) -> np.ndarray:
@@ -38,7 +40,7 @@ def _expected_repeats(distinct: pl.DataFrame, texts: set[str], n_rows: int) -> n
     """
     expected = np.full(distinct.height, float(n_rows))
     earlier: list[tuple[np.ndarray, np.ndarray]] = []
-    for cells in sorted(distinct, key=lambda cells: -cells.n_unique()):
+    for cells in sorted(distinct, key=lambda cells: -cells.head(5000).n_unique()):
         codes = codes_of(cells)
         counts = np.bincount(codes)[codes]
         # A label that has come up will do so again. A measurement or a sentence need not.

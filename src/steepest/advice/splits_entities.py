@@ -115,12 +115,13 @@ def _evidence(column: Column, frame: pl.DataFrame, columns: list[Column], y: np.
 
 def _repeated_rows(cells: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """A sample of the rows whose label repeats, in order of label, and those labels from 0."""
-    codes = codes_of(cells)
-    rows = np.flatnonzero((codes > 0) & (np.bincount(codes)[codes] > 1))
-    rows = rows[np.argsort(codes[rows], kind="stable")]
-    place = np.arange(len(rows)) - np.searchsorted(codes[rows], codes[rows])
-    rows = rows[place < _MOST_ROWS // 100][:_MOST_ROWS]
-    return rows, np.unique(codes[rows], return_inverse=True)[1]
+    groups = (
+        cells.to_frame("label").with_row_index().drop_nulls()
+        .group_by("label").agg(pl.col("index").head(_MOST_ROWS // 100))
+        .filter(pl.col("index").list.len() > 1).sort("label")
+    )["index"].head(_MOST_ROWS // 2)  # fmt: skip
+    label = np.repeat(np.arange(len(groups)), groups.list.len())
+    return groups.explode().to_numpy()[:_MOST_ROWS], label[:_MOST_ROWS]
 
 
 def _is_trait(values: np.ndarray, label: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """The result of `train`: a model that reads tables, predicts, and knows how well it does."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,10 +63,12 @@ class TrainedModel(Stored):
 
     def predict_table(self, table: Any, **options: Any) -> pl.DataFrame:
         """Return the rows as they were, with `prediction` and its probabilities or interval."""
-        return self.predict_with_notes(table, **options).table
+        result = self.predict_with_notes(table, **options)
+        _warn(result.notes, stacklevel=3)
+        return result.table
 
     def predict_with_notes(self, table: Any, **options: Any) -> Predictions:
-        """Like `predict_table`, with whatever the user should know about these rows."""
+        """Like `predict_table`, with what to know about these rows as notes and not as warnings."""
         read, exposure = self._read(table, options)
         predicted, features = self._predict_rows(read.frame, exposure)
         if self.interval is None:
@@ -117,6 +120,7 @@ class TrainedModel(Stored):
 
     def _predict_source(self, source: Any, options: dict[str, Any]) -> np.ndarray:
         read, exposure = self._read(source, options)
+        _warn(self._drift(read.frame), stacklevel=4)
         return self._predict_rows(read.frame, exposure)[0]
 
     def _read(self, source: Any, options: dict[str, Any]) -> tuple[Table, np.ndarray | None]:
@@ -172,3 +176,8 @@ class TrainedModel(Stored):
             raise InputError("the profile does not fit the columns")
         find_metric(self.report["score"]["metric"], self.target.task)
         describe_training(self.report)
+
+
+def _warn(notes: list[str], stacklevel: int) -> None:
+    for note in notes:
+        warnings.warn(note, stacklevel=stacklevel)
