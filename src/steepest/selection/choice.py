@@ -19,7 +19,7 @@ _SCALE = 30.0  # Of the cost, to near the unit curvature from which SLSQP starts
 _MOST_BLENDED_ROWS = 40_000
 # A gain is a tie if it is under this share of the loss; or if it is under so many standard errors
 # and no more than a few free parameters would gain by chance.
-_NEGLIGIBLE, _ERRORS, _FREE_PARAMETERS = 5e-4, 2.0, 1.5
+_NEGLIGIBLE, _ERRORS, _FREE_PARAMETERS = 5e-4, 2.0, 2.0
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ def race(
     end = math.inf if budget is None else start + budget
     fixed = check_settings(model, settings, problem) if settings else {}
     effort = 1.0 if budget is None else min(20.0, max(0.1, budget / _USUAL_SECONDS))
-    shape = Shape.of(problem, effort)
+    shape = Shape.of(problem, folds[0].train, effort)
     runners, skipped = _line_up(shape, model, fixed, seed)
     folds = _enough_folds(problem, folds, effort)
     heat_folds = _heat(problem, folds, effort, seed) if len(runners) > 1 or budget else folds
@@ -84,6 +84,8 @@ def race(
             finalists, final_folds = _finishers(finalists, final_folds, heat_folds)
         for runner in finalists:
             runner.retire()
+        for split in splits.values():
+            split.forget_matrices()
         may_blend = model == "auto"
         return conclude(problem, final_folds, runners, finalists, skipped, may_blend, seed, end)
 
@@ -137,7 +139,7 @@ def _heat(problem: Problem, folds: Sequence[Fold], effort: float, seed: int) -> 
     most = max(4000, 30 * problem.n_classes, int(_MOST_HEAT_ROWS * min(effort, 3) * width))
     if len(first[0].train) > 1.5 * most:
         train, test = first[0]
-        chosen = np.random.default_rng(seed).choice(len(train), most, replace=False)
+        chosen = np.random.default_rng([seed, most]).choice(len(train), most, replace=False)
         return [Fold(train[np.sort(chosen)], test[:: 1 + 2 * len(test) // most])]
     if count >= len(folds):
         return folds

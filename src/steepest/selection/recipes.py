@@ -42,6 +42,7 @@ class Recipe:
         traits = {
             f"degree {settings.get('degree')}": settings.get("degree", 1) > 1,
             "splines": settings.get("knots") and settings.get("degree", 1) == 1,
+            "lasso": settings.get("lasso"),
             "quadratic": settings.get("quadratic"),
             f"{settings.get('leaves')} leaves": "leaves" in settings,
             f"{settings.get('splits')} splits": settings.get("splits", "best") != "best",
@@ -89,7 +90,9 @@ def remedies(recipe: Recipe, problem: Problem) -> dict[str, Recipe]:
     """The neighbouring recipes, by the name of the remedy that leads to each."""
     candidate, settings = CANDIDATES[recipe.model], recipe.complete(problem.task).settings
     found = {}
-    for remedy, change in candidate.remedies(settings, Shape.of(problem)).items():
+    for remedy, change in candidate.remedies(
+        settings, Shape.of(problem, np.arange(len(problem.y)))
+    ).items():
         change = {k: float(f"{v:.3g}") if type(v) is float else v for k, v in change.items()}
         is_valid = all(candidate.known[name].rule.accepts(v) for name, v in change.items())
         if is_valid and settings | change != settings:

@@ -17,6 +17,7 @@ from steepest.selection.choice import Judge
 from steepest.selection.recipes import CANDIDATES, Fit, Recipe
 
 _WORTHWHILE = 4e-4  # A step that lowers the loss by less than this share ends the walk
+_HOPELESS = 1.15  # Times the leader's loss
 _SEPARATED = 1e-5  # Where classes separate, the log loss falls for ever
 
 
@@ -30,6 +31,7 @@ class Runner:
         if candidate.path in fixed or candidate.path not in recipe.settings:
             self.stops, self.best = [recipe.settings.get(candidate.path)], 0
         self.splits: Sequence[Split] = ()
+        self.ran_out_of_time = False
         self.losses: dict[int, float] = {}  # By place, where it has been fitted on all its splits
         self.failure: str | None = None
         self.seconds = 0.0
@@ -47,7 +49,7 @@ class Runner:
         settings = self._entry.settings
         changes = self.candidate.for_sample(settings, share) if share < 1 else {}
         self.recipe = Recipe(self._entry.model, settings | changes | self._fixed)
-        self.splits, self.judge, self.losses = splits, judge, {}
+        self.splits, self.judge, self.losses, self.ran_out_of_time = splits, judge, {}, False
         self._fits = {s: self._fits.get(s) or Fit(self.recipe, s, self.seed) for s in splits}
         self._start = 0 if self.candidate.only_rises else self.best
 
@@ -60,7 +62,18 @@ class Runner:
     def was_cut_short(self) -> bool:
         """Whether time ran out before it got as far as on the splits before."""
         is_behind = not self.losses or (self.candidate.only_rises and self.best < self._before[-1])
-        return is_behind and self.next_place() is not None
+        return is_behind and self.ran_out_of_time
+
+    @property
+    def best_hope(self) -> float:
+        """The loss if its gains, once they have begun to shrink, shrank no further."""
+        if not self.candidate.only_rises or len(self.losses) < 4:
+            return -math.inf
+        gains = -np.diff(list(self.losses.values())[-4:])
+        if not gains[0] > gains[1] > gains[2] > 0:
+            return -math.inf
+        last = max(self.losses)
+        return self.losses[last] - gains[1] * (len(self.stops) - 1 - last)
 
     @property
     def seconds_a_row(self) -> float:
@@ -133,7 +146,7 @@ def run_all(
     runners: Sequence[Runner], progress: Callable[[str], None], deadline: float = math.inf
 ) -> None:
     """Walk every runner to its end, or until the deadline. Their fits share the threads."""
-    while moves := [(r, place) for r in runners if (place := r.next_place()) is not None]:
+    while moves := _moves(runners):
         progress(f"Trying {', '.join(dict.fromkeys(r.recipe.model for r, _ in moves))}")
         # The slowest models are last in the list, and start first unless time is short
         order = moves if deadline < math.inf else moves[::-1]
@@ -148,7 +161,15 @@ def run_all(
             if not runner.lacking(place):
                 runner.record(place)
         if time.monotonic() > deadline:
+            for runner in runners:
+                runner.ran_out_of_time = runner.next_place() is not None
             return
+
+
+def _moves(runners: Sequence[Runner]) -> list[tuple[Runner, int]]:
+    leading = min((loss for runner in runners for loss in runner.losses.values()), default=0)
+    hopeful = [runner for runner in runners if runner.best_hope <= _HOPELESS * leading]
+    return [(runner, place) for runner in hopeful if (place := runner.next_place()) is not None]
 
 
 def run_fits(fits: Sequence[Callable[[], None]], rows: int) -> None:

@@ -58,13 +58,16 @@ class Shape:
     effort: float = 1.0
 
     @classmethod
-    def of(cls, problem: Problem, effort: float = 1.0) -> "Shape":
-        y = problem.y
-        encoder = Encoder.learn(problem.features, np.arange(0, len(y), 1 + len(y) // _SAMPLE_ROWS))
-        is_skewed = problem.task == "regression" and 0 < y.min() < y.max()
-        is_skewed = is_skewed and _skew(y) > max(_SKEWED, abs(_skew(np.log(y))))
+    def of(cls, problem: Problem, rows: np.ndarray, effort: float = 1.0) -> "Shape":
+        """Of the whole table, as far as these rows of it tell."""
+        y, encoder = (
+            problem.y[rows],
+            Encoder.learn(problem.features, rows[:: 1 + len(rows) // _SAMPLE_ROWS]),
+        )
+        is_skewed = problem.task == "regression" and problem.y.min() > 0
+        is_skewed = bool(is_skewed and _skew(y) > max(_SKEWED, abs(_skew(np.log(y)))))
         counts = len(encoder.numbers), len(encoder.categories), encoder.word_width, encoder.width
-        return cls(problem.task, len(y), *counts, problem.n_classes, bool(is_skewed), effort)
+        return cls(problem.task, len(problem.y), *counts, problem.n_classes, is_skewed, effort)
 
     @property
     def is_text(self) -> bool:

@@ -99,12 +99,11 @@ class Bayes(_Generative):
         }
 
     def form(self) -> Form:
-        train = self.split.train
-        return CountForm() if train.encoder.texts else CompactForm.learn(train, self.y, 0)
+        return CountForm() if self.split.train.encoder.texts else CompactForm.plain()
 
     def fit(self, X: Matrix) -> Any:
         encoder, alpha = self.split.train.encoder, self.settings["smoothing"]
         if encoder.texts:
             return MultinomialNB(alpha=alpha).fit(X, self.y, self.split.weights)
-        estimator = NaiveBayes(alpha=alpha, categorical=CompactForm.categories(encoder))
+        estimator = NaiveBayes(alpha=alpha, categorical=CompactForm.plain().categories(encoder))
         return estimator.fit(X, self.y, self.split.weights)

@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from steepest.core import parameters as rule
 from steepest.models.linear.glm import GLM
+from steepest.models.linear.lasso import ElasticNet
 from steepest.models.linear.least_squares import Ridge
 from steepest.models.linear.logistic import LogisticRegression
 from steepest.selection.candidates.base import (
@@ -24,6 +26,7 @@ from steepest.tables.encoding.forms import Form, PolynomialForm, SplineForm
 # On the sum of the rows' losses, as Ridge's alpha and logistic regression's 1/C. Strongest first.
 PENALTIES = tuple(float(f"{10 ** (half / 2):.3g}") for half in range(12, -13, -1))
 _TOL_FOR_SCORING = 3e-3  # The last steps to the optimum do not show in a score
+_LASSO_SHARE = 0.9  # A little ridge lets like features share their weight
 _MOST_DEGREE = 8
 _MOST_CELLS = 2e8  # In a matrix with added features
 
@@ -34,6 +37,7 @@ class Linear(Candidate):
         "penalty": Setting(10.0, between(1e-12, 1e12)),
         "degree": Setting(1, whole(1, _MOST_DEGREE)),
         "knots": Setting(0, whole(0, 100)),
+        "lasso": Setting(False, rule.FLAG),  # A penalty that sets most coefficients to zero
         "log_target": LOG_TARGET,
     }
 
@@ -41,6 +45,8 @@ class Linear(Candidate):
     def entries(cls, shape: Shape, *, alone: bool) -> list[Settings]:
         entries: list[Settings] = [{}]
         columns = shape.numbers + shape.categories
+        if max(15, shape.rows / 10) < shape.width and not shape.words and shape.scores == 1:
+            entries.append({"lasso": True})
         # Added features are dense, and each class has weights of its own for them.
         room = min(_MOST_CELLS / shape.rows, 3000 * shape.effort / shape.scores) - 2 * columns
         knots = min(24, max(3, round(shape.rows ** (1 / 3) / 2)), int(room / (shape.numbers + 1)))
@@ -59,6 +65,8 @@ class Linear(Candidate):
 
     @classmethod
     def stops(cls, shape: Shape, settings: Settings) -> tuple[Sequence[Any], int]:
+        if settings["lasso"]:  # By chance alone a feature's slope is about the root of the rows
+            return [float(f"{shape.rows**0.5 * 1.6**k:.3g}") for k in range(5, -12, -1)], 6
         return PENALTIES, PENALTIES.index(1.0 if shape.is_text or shape.rows < 300 else 10.0)
 
     @classmethod
@@ -82,15 +90,17 @@ class Linear(Candidate):
         if settings["degree"] > 1:
             self.form = PolynomialForm.learn(split.train, self.y, settings["degree"])
         elif settings["knots"]:
-            self.form = SplineForm.learn(split.train, settings["knots"], 1.0)
+            self.form = SplineForm.learn(split.train, settings["knots"])
         is_scored = len(split.test.rows) > 0
         self.X = self.form.matrix(split.train)
         self.X_test = self.form.matrix(split.test) if is_scored else None
-        tol = _TOL_FOR_SCORING if is_scored else None
+        shared: Settings = {"warm_start": True, "l1_ratio": _LASSO_SHARE * settings["lasso"]}
+        if is_scored:
+            shared["tol"] = _TOL_FOR_SCORING
         self.estimator: Any = {
-            "regression": Ridge(),
-            "count": GLM(family="poisson", warm_start=True, tol=tol),
-            "classification": LogisticRegression(warm_start=True, tol=tol),
+            "regression": ElasticNet(**shared) if settings["lasso"] else Ridge(),
+            "count": GLM(family="poisson", **shared),
+            "classification": LogisticRegression(**shared),
         }[split.task]
 
     def step(self, value: float, deadline: float = math.inf) -> Step:
@@ -101,6 +111,6 @@ class Linear(Candidate):
             # GLM averages its loss, whose curvature grows with the mean count.
             estimator.alpha = value * float(split.average.average[0]) / len(self.y)
         else:
-            estimator.alpha = value
+            estimator.alpha = value / (len(self.y) if self.settings["lasso"] else 1)
         member = self.member(self.form, estimator.fit(self.X, self.y, split.weights), self.X)
         return self.finish(member, None if self.X_test is None else member.estimate(self.X_test))

@@ -18,6 +18,7 @@ from steepest.tables.encoding.encoder import Matrix
 from steepest.tables.encoding.forms import Form, SplineForm
 
 _RATE = 0.005
+_MOST_ADDED_CELLS = 80_000_000
 _UPDATES = 2000
 
 
@@ -49,7 +50,9 @@ class Network(FittedOnce):
             return [entry | {"penalty": penalty} for penalty in (1.0, 0.1)]
         if shape.is_skewed:
             entry["log_target"] = True
-        knots = 12 if 0 < shape.numbers <= 500 and shape.rows >= 500 else 0
+        knots = 0
+        if 0 < shape.numbers <= 500 and shape.rows >= 500:
+            knots = min(12, _MOST_ADDED_CELLS // (shape.rows * shape.numbers))
         pairs = [(15.0, knots)]
         if alone or shape.rows * shape.width < 500_000:
             pairs.append((15.0 if knots else 3.0, 0))
@@ -73,7 +76,7 @@ class Network(FittedOnce):
 
     def form(self) -> Form:
         knots = self.settings["knots"]
-        return SplineForm.learn(self.split.train, knots, 1.0) if knots else Form()
+        return SplineForm.learn(self.split.train, knots) if knots else Form()
 
     def fit(self, X: Matrix) -> Any:
         split, settings, size = self.split, self.settings, _batch_size(len(self.y))

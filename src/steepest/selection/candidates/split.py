@@ -16,10 +16,9 @@ class Split:
         test = train[:0] if test is None else test
         self.task, self.average = problem.task, Predictor.of_average(problem, train)
         encoder, features = self.average.encoder, problem.features
-        self.train, self.test = (
-            EncodedRows(encoder, features, rows, cache(partial(encoder.encode, features, rows)))
-            for rows in (train, test)
-        )
+        self._matrices = [cache(partial(encoder.encode, features, rows)) for rows in (train, test)]
+        self.train = EncodedRows(encoder, features, train, self._matrices[0])
+        self.test = EncodedRows(encoder, features, test, self._matrices[1])
         self.exposure = take(problem.exposure, test)
         # A count over an exposure says as much as its rate, weighted by that exposure.
         self.y, weights = problem.rates(train), take(problem.weights, train)
@@ -33,6 +32,10 @@ class Split:
         else:
             self.y = self.y.astype(np.float64, copy=False)
         self.can_learn = bool(encoder.width and self.y.min() < self.y.max())
+
+    def forget_matrices(self) -> None:
+        for matrix in self._matrices:
+            matrix.cache_clear()
 
     def standard_target(self, *, log: bool) -> tuple[np.ndarray, Scale]:
         """The target or its logarithm with mean 0 and deviation 1, and the way back."""

@@ -28,7 +28,7 @@ from steepest.tables.encoding.forms import CompactForm
 THREADED_ROWS = 100_000  # From here one fit uses every core; below, fits run side by side
 _MOST_WORDS = 200
 _GROWTH = 1.3  # Of the rounds, from one look at the held-out rows to the next
-_SECONDS = 4.0  # Of one core, for one entry on all its folds
+_SECONDS = 3.6  # Of one core, for one entry on all its folds
 
 
 class Trees(Candidate):
@@ -49,7 +49,7 @@ class Trees(Candidate):
     def why_skipped(cls, shape: Shape) -> str | None:
         if shape.words and not shape.numbers + shape.categories:
             return "on text alone it is slow, and worse than a linear model"
-        if _affordable_rounds(shape, {"leaves": 8, "column_share": 0.3}) < 15:
+        if _affordable_rounds(shape, cls.entries(shape, alone=False)[0]) < 15:
             return f"it grows a tree for each of {shape.classes} classes in every round"
         return "there are too few rows for it" if shape.rows < 40 else None
 
@@ -71,11 +71,12 @@ class Trees(Candidate):
                 entry["log_target"] = True
             rate = 25 / _affordable_rounds(shape, entry)
             entry["learning_rate"] = float(f"{min(0.25, max(0.04, rate)):.1g}")
-        return entries
+        affordable = [entry for entry in entries if _affordable_rounds(shape, entry) >= 30]
+        return affordable or entries[:1]
 
     @classmethod
     def stops(cls, shape: Shape, settings: Settings) -> tuple[Sequence[Any], int]:
-        most = min(3000, max(20, _affordable_rounds(shape, settings)))
+        most = min(3000, max(40, _affordable_rounds(shape, settings)))
         fewest = min(most, max(1, 0.3 / settings["learning_rate"]))
         steps = math.floor(math.log(most / fewest, _GROWTH))
         return sorted({round(most / _GROWTH**step) for step in range(steps + 1)}), 0
@@ -97,11 +98,9 @@ class Trees(Candidate):
 
     def __init__(self, split: Split, settings: Settings, seed: int) -> None:
         super().__init__(split, settings, seed)
-        self.form = CompactForm.learn(split.train, self.y, _MOST_WORDS)
-        X, watched = self.form.matrix(split.train), np.empty(0)
-        if len(split.test.rows):
-            watched = self.form.matrix(split.test)
-        categories = CompactForm.categories(split.train.encoder)
+        self.form, X = CompactForm.learn(split.train, self.y, split.weights, _MOST_WORDS)
+        watched = self.form.matrix(split.test) if len(split.test.rows) else X[:0]
+        categories = self.form.categories(split.train.encoder)
         self.boosting = Boosting(X, self.y, split.weights, categories, watched, self._parameters())
 
     def step(self, value: int, deadline: float = math.inf) -> Step:

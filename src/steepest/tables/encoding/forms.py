@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from steepest.core.engine.threads import run_tasks
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.tables.encoding.encoder import Encoder, Matrix
 
 _SAMPLE_ROWS = 20_000
+_TILE_CELLS = 100_000
 _MOST_RAMPS = 400
 _MOST_PRODUCTS = 240
+_MOST_CODES, _PARTS, _PRIOR_ROWS = 64, 10, 5.0  # For the mean target of a level
 _WIDEST_PRODUCT = 30.0  # Far beyond the training rows a polynomial means nothing
 
 
@@ -67,10 +70,9 @@ class SplineForm(Form):
 
     places: np.ndarray  # Each ramp's column
     ends: np.ndarray  # Where each starts, and where each stops
-    height: float
 
     @classmethod
-    def learn(cls, source: EncodedRows, knots: int, height: float) -> "SplineForm":
+    def learn(cls, source: EncodedRows, knots: int) -> "SplineForm":
         bodies = source.encoder.bodies
         X = dense(_sample(source.plain())[:, bodies])
         knots = max(1, min(knots, _MOST_RAMPS // max(1, len(bodies)) - 1))
@@ -86,14 +88,15 @@ class SplineForm(Form):
             if len(levels) > 2:
                 ramps += [(place, low, high) for low, high in itertools.pairwise(levels)]
         table = np.array(ramps).reshape(-1, 3)
-        return cls(table[:, 0].astype(np.int64), table[:, 1:].T.copy(), height)
+        return cls(table[:, 0].astype(np.int64), table[:, 1:].T.copy())
 
     def matrix(self, source: EncodedRows) -> Matrix:
-        X, (low, high) = source.plain(), self.ends
-        ramps = _columns(X, self.places)
-        ramps -= low
-        ramps *= self.height / (high - low)
-        return _beside(X, ramps.clip(0, self.height, out=ramps))
+        low, high = self.ends
+
+        def ramps(X: Matrix) -> np.ndarray:
+            return ((_columns(X, self.places) - low) / (high - low)).clip(0, 1)
+
+        return _extended(source.plain(), len(low), ramps)
 
     def _check_state(self) -> None:
         self._check_places("places", 1)
@@ -127,15 +130,16 @@ class PolynomialForm(Form):
         return cls(np.array(factors, np.int64).reshape(-1, degree))
 
     def matrix(self, source: EncodedRows) -> Matrix:
-        X = source.plain()
-        used, factors = np.unique(np.append(0, self.factors), return_inverse=True)
-        values = np.ones((len(used), X.shape[0]))
-        # Halved, so that the penalty holds each degree more firmly than the one before
-        values[1:] = _columns(X, used[1:] - 1).T / 2
-        products = np.full((len(self.factors), X.shape[0]), 2.0)
-        for factor in factors[1:].reshape(self.factors.shape).T:
-            products *= values[factor]
-        return _beside(X, products.clip(-_WIDEST_PRODUCT, _WIDEST_PRODUCT, out=products).T)
+        used, places = np.unique(np.append(0, self.factors), return_inverse=True)
+
+        def products(X: Matrix) -> np.ndarray:
+            values = np.ones((len(used), X.shape[0]))
+            # Halved, so that the penalty holds each degree more firmly than the one before
+            values[1:] = _columns(X, used[1:] - 1).T / 2
+            found = 2 * values[places[1:].reshape(self.factors.shape).T].prod(axis=0)
+            return found.clip(-_WIDEST_PRODUCT, _WIDEST_PRODUCT).T
+
+        return _extended(source.plain(), len(self.factors), products)
 
     def _check_state(self) -> None:
         self._check_places("factors", 2)
@@ -143,20 +147,52 @@ class PolynomialForm(Form):
 
 @dataclass(frozen=True, eq=False)
 class CompactForm(Form):
-    """One column for each number (NaN for a gap), each category (its code) and each chosen word."""
+    """One column for each number (NaN for a gap), each category (its code) and each chosen word.
+
+    A category with very many levels may stand as each level's mean target instead.
+    """
 
     words: np.ndarray  # Their places among the encoder's words
+    means: dict[int, np.ndarray]  # By column, and then by code
 
     @classmethod
-    def learn(cls, source: EncodedRows, target: np.ndarray, most_words: int) -> "CompactForm":
-        if not source.encoder.texts or not most_words:
-            return cls(np.empty(0, np.int64))
-        words = source.plain()[:, -source.encoder.word_width :]
-        return cls(np.sort(most_related(words, target, most_words)))
+    def plain(cls) -> "CompactForm":
+        return cls(np.empty(0, np.int64), {})
 
-    @staticmethod
-    def categories(encoder: Encoder) -> list[int]:
-        return [len(encoder.numbers) + place for place in range(len(encoder.categories))]
+    @classmethod
+    def learn(
+        cls, source: EncodedRows, target: np.ndarray, weights: np.ndarray | None, most_words: int
+    ) -> tuple["CompactForm", np.ndarray]:
+        """Return the form, and the matrix to train on. In that, no row's mean includes the row."""
+        encoder, form = source.encoder, cls.plain()
+        if encoder.texts:
+            words = source.plain()[:, -encoder.word_width :]
+            form = cls(np.sort(most_related(words, target, most_words)), {})
+        X = form.matrix(source)
+        if target.dtype.kind != "f" and target.max() > 1:  # Three classes have no mean
+            return form, X
+        weights = np.ones(len(X)) if weights is None else weights
+        errors = weights * (target - np.average(target, weights=weights))
+        # Not a seed that a table may itself have been drawn from
+        part = np.random.default_rng([0, len(X)]).integers(_PARTS, size=len(X))
+        for place, category in enumerate(encoder.categories.values(), len(encoder.numbers)):
+            if category.width > _MOST_CODES:
+                codes = X[:, place].astype(np.intp)
+                totals, sizes = (
+                    np.bincount(codes * _PARTS + part, values, category.width * _PARTS).reshape(
+                        -1, _PARTS
+                    )
+                    for values in (errors, weights)
+                )
+                form.means[place] = totals.sum(axis=1) / (sizes.sum(axis=1) + _PRIOR_ROWS)
+                others = 1 - np.eye(_PARTS)
+                X[:, place] = (totals @ others / (sizes @ others + _PRIOR_ROWS))[codes, part]
+        return form, X
+
+    def categories(self, encoder: Encoder) -> list[int]:
+        """The columns that hold codes."""
+        places = range(len(encoder.numbers), len(encoder.numbers) + len(encoder.categories))
+        return [place for place in places if place not in self.means]
 
     def matrix(self, source: EncodedRows) -> np.ndarray:
         encoder, features, rows = source.encoder, source.features, source.rows
@@ -165,7 +201,10 @@ class CompactForm(Form):
         for place, (key, number) in enumerate(encoder.numbers.items()):
             X[:, place] = number.scaled(features[key][rows])
         for place, (key, category) in enumerate(encoder.categories.items(), n_numbers):
-            X[:, place] = category.feature_of_level(features[key])[features[key].codes[rows]]
+            values = category.feature_of_level(features[key])
+            if place in self.means:
+                values = self.means[place].reshape(category.width)[values]
+            X[:, place] = values[features[key].codes[rows]]
         if len(self.words):
             X[:, width:] = _columns(source.plain(), encoder.width - encoder.word_width + self.words)
         return X
@@ -206,7 +245,19 @@ def _columns(X: Matrix, places: np.ndarray) -> np.ndarray:
     return X[:, distinct].toarray().take(again, axis=1)
 
 
-def _beside(X: Matrix, added: np.ndarray) -> Matrix:
-    if isinstance(X, np.ndarray) or X.shape[1] <= 3 * (added.shape[1] + X.nnz / max(1, len(added))):
-        return np.hstack((dense(X), added))
-    return sparse.hstack((X, sparse.csr_array(added)), format="csr")
+def _extended(X: Matrix, count: int, added: Callable[[Matrix], np.ndarray]) -> Matrix:
+    """`X` and so many more columns, which are worked out from it a tile of rows at a time."""
+    n_rows, width = X.shape
+    is_dense = width <= 3 * (count + X.size / max(1, n_rows))
+    kept = width if is_dense else 0
+    out, height = np.empty((n_rows, kept + count)), max(256, _TILE_CELLS // (kept + count + 1))
+
+    def fill(number: int) -> None:
+        span = slice(number * height, (number + 1) * height)
+        tile = X[span]
+        if is_dense:
+            out[span, :kept] = tile = dense(tile)
+        out[span, kept:] = added(tile)
+
+    run_tasks(fill, math.ceil(n_rows / height))
+    return out if is_dense else sparse.hstack((X, sparse.csr_array(out)), format="csr")
