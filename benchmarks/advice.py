@@ -1,6 +1,7 @@
 """Check the advice itself against planted causes and fresh rows."""
 
 import argparse
+import functools
 import itertools
 import json
 import sys
@@ -18,7 +19,6 @@ from sklearn.base import clone
 
 import steepest
 from benchmarks.advice_problems import FOR_DIAGNOSE, FOR_TRAIN, Case, planted, sampled
-from steepest.jobs.diagnosis import diagnose
 
 Result = dict[str, Any]
 _SCORERS = {
@@ -43,7 +43,7 @@ class Tried:
 def try_diagnose(case: Case) -> Tried:
     X = case.X if case.verdict is None or "." in case.name else case.X.to_numpy()
     y, rows = case.y, case.rows
-    diagnosis = diagnose(case.model, X[:rows], y[:rows])
+    diagnosis = steepest.diagnose(case.model, X[:rows], y[:rows])
     scorer = metrics.get_scorer(_SCORERS[diagnosis.score.metric])
 
     def fresh(model: Any, count: int) -> float:
@@ -121,15 +121,23 @@ def judge(case: Case, tried: Tried) -> Result:
         if (factor := forecast["factor"]) in tried.with_rows:
             result[f"{factor}x covered"] = covers(forecast, tried.with_rows[factor])
             result[f"{factor}x width"] = width(forecast)
-    top = report["advice"][0]
-    result["advice given"] = top["helps"]
+    advice = report["advice"]
+
+    @functools.cache
+    def helps(place: int) -> bool:
+        after = tried.with_rows[2] if advice[place]["remedy"] == "more rows" else tried.after(place)
+        return bool(sign * (after - tried.score) > 0)
+
+    # The report's first step is the largest gain that is proven.
+    top = next((place for place, each in enumerate(advice) if each["helps"]), None)
+    result["advice given"] = top is not None
     if case.verdict in ("bias", "variance", "both"):
-        result["advice given where a fault was planted"] = top["helps"]
-    if top["helps"]:
-        after = tried.with_rows[2] if top["remedy"] == "more rows" else tried.after(0)
-        result |= {"top": top["remedy"], "top advice helps": bool(sign * (after - tried.score) > 0)}
-        if top["remedy"] != "more rows":
-            result["top advice helps, more rows apart"] = result["top advice helps"]
+        result["advice given where a fault was planted"] = top is not None
+        result["there, the largest gain helps, proven or not"] = helps(0)
+    if top is not None:
+        result |= {"top": advice[top]["remedy"], "top advice helps": helps(top)}
+        if result["top"] != "more rows":
+            result["top advice helps, more rows apart"] = helps(top)
     return result
 
 
@@ -144,6 +152,7 @@ _LINES = {
     "10x covered": (0, 1),
     "advice given": (0, 1),
     "advice given where a fault was planted": (0, 1),
+    "there, the largest gain helps, proven or not": (0, 1),
     "top advice helps": (0.9, 1),
     "top advice helps, more rows apart": (0, 1),
     "inside prediction intervals": (0.88, 0.92),
@@ -160,7 +169,7 @@ def summarise(group: str, results: list[Result]) -> bool:
         widths = [r[key] for r in results if key != line and key in r]
         width = f"  median width {np.median(widths):.0%} of the score" if widths else ""
         short = "" if least <= share <= most else "  MISSES ITS GOAL"
-        print(f"  {line:<40}{share:7.1%} of {len(values):<4}{width}{short}")
+        print(f"  {line:<46}{share:7.1%} of {len(values):<4}{width}{short}")
         passed &= not short
     return passed
 

@@ -18,6 +18,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
 import steepest
+from steepest.tables.reader import load_table
+from steepest.tables.table import ReadOptions
 
 FRESH_ROWS = 4000
 TABLES = Path(__file__).parents[2] / "shared" / "data" / "tables"
@@ -91,7 +93,7 @@ def _powers(classifies: bool, degree: int, penalty: float) -> BaseEstimator:
 
 def _line(penalty: float | None = None) -> dict[str, Any]:
     fixed = {} if penalty is None else {"penalty": penalty}
-    return {"model": "linear", "settings": {"degree": 1, "knots": 0} | fixed}
+    return {"model": "linear", "settings": {"degree": 1, "knots": 0, "lasso": False} | fixed}
 
 
 @dataclass(frozen=True)
@@ -188,7 +190,10 @@ def sampled(seed: int, *, for_train: bool) -> Iterator[Case]:
     for number, (name, (target, classifies)) in enumerate(_TARGETS.items()):
         if not (TABLES / name).exists():
             continue
-        table, random = steepest.read_table(TABLES / name), np.random.default_rng([seed, number])
+        table, random = (
+            load_table(TABLES / name, ReadOptions()),
+            np.random.default_rng([seed, number]),
+        )
         used = [c.name for c in table.columns if c.kind in ("number", "category")]
         frame = table.frame.select(used).unique(maintain_order=True)
         frame = frame[random.permutation(len(frame))]

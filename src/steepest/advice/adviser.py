@@ -43,7 +43,7 @@ def advise(
         answers = problem.y[rows], outcome.predicted, take(problem.weights, rows)
         score = score_of(metric, *answers, outcome.widen, take(groups, rows))
     most_rows = min(_MOST_ROWS, _MOST_CELLS // max(1, len(problem.features) + problem.n_classes))
-    to_hold_out = 3000 if remedies.recipe.model in CHEAP_MODELS else 800
+    to_hold_out = 3000 if remedies.recipe.model in CHEAP_MODELS else 600
     if budget is not None:
         most_rows = min(most_rows, int(budget * _ROWS_A_SECOND))
         to_hold_out = min(to_hold_out, max(100, int(budget * 400)))

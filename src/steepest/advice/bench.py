@@ -1,5 +1,6 @@
 """The folds that every experiment shares, cut down to what the effort allows."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -85,6 +86,12 @@ class Bench:
     def in_use(self, model: Run) -> np.ndarray:
         """The held-out predictions that the user has today, given the model's at full size."""
         return model.predicted if self.subject.blend is None else self.subject.blend[self._places]
+
+    def to_score(self, stick: Yardstick, model: Run) -> float:
+        """The factor from a loss here to one on all the held-out rows, which may be harder."""
+        value = self.subject.score["value"]
+        here = self.held_out.loss(stick, self.in_use(model))
+        return stick.loss(value) / here if value is not None and math.isfinite(here) else 1.0
 
     @cached_property
     def guesses(self) -> np.ndarray:

@@ -15,7 +15,6 @@ from steepest.advice.forecast import (
     FACTORS,
     Forecast,
     describe_curve,
-    gain_from_rows,
     largest_fit,
     measure_curve,
     scores_with_more_rows,
@@ -49,6 +48,8 @@ _WORDS = {
 _WORTH_A_CHANGE = 0.005
 _WORTH_NEW_ROWS = 0.025
 _NEGLIGIBLE = 0.02
+_ALL_BUT_PERFECT = 1e-4  # Of the baseline's loss
+_FEWEST_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -79,11 +80,11 @@ def consult(
     verdict = judge(bench, curve, experiments, good_enough)
     forecast = Forecast.of(bench, curve, stick)
     entries = [_entry(bench, curve, experiment, stick) for experiment in experiments]
-    entries.append(_more_rows(bench, curve, forecast, stick, verdict.name))
+    entries.append(_more_rows(bench, forecast, stick, verdict.name))
     entries = [entry for entry in entries if math.isfinite(entry.fields["gain"])]
-    entries.sort(key=lambda entry: (not entry.fields["helps"], -entry.fields["gain"]))
+    entries.sort(key=lambda entry: -entry.fields["gain"])
     refitted, *more_data = (
-        _finite(scores_with_more_rows(bench, curve, forecast, stick, k)) for k in (1, *FACTORS)
+        _finite(scores_with_more_rows(bench, forecast, stick, k)) for k in (1, *FACTORS)
     )
     findings = {
         "verdict": verdict.name,
@@ -92,7 +93,7 @@ def consult(
         "advice": [entry.fields for entry in entries],
         "will_not_help": [*_will_not_help(entries), *subject.ruled_out],
         "learning_curve": describe_curve(bench, curve, stick),
-        "penalty_curve": _penalty_curve(bench, experiments, stick, largest_fit(curve)),
+        "penalty_curve": _penalty_curve(bench, experiments, stick, curve),
         "advice_notes": [*_sampling(bench), *notes],
     }
     score = subject.score | {end: refitted[end] for end in ("low", "high")}
@@ -155,30 +156,36 @@ def _entry(bench: Bench, curve: list[Run], experiment: Experiment, stick: Yardst
     helps = net.value - net.margin > hurdle and net.value > _WORTH_A_CHANGE
     fields = {
         "action": _WORDS[name][0] + (f" ({best.change})" if best.change else ""),
-        **stick.in_metric(net, now),
-        "helps": helps,
+        **stick.in_metric(net, now * bench.to_score(stick, curve[0])),
+        "helps": helps and _is_material(bench, stick, now),
         "apply": best.apply,
         "remedy": name,
     }
     return _Entry(fields, gain.value + gain.margin, best.handle)
 
 
-def _more_rows(
-    bench: Bench, curve: list[Run], forecast: Forecast, stick: Yardstick, verdict: str
-) -> _Entry:
-    gains, value = gain_from_rows(bench, curve, forecast, 2), bench.subject.score["value"]
+def _more_rows(bench: Bench, forecast: Forecast, stick: Yardstick, verdict: str) -> _Entry:
+    gains, value = forecast.gain(2, on_average=True), bench.subject.score["value"]
     loss = math.nan if value is None else stick.loss(value)
     gain, low, high = (stick.improvement(loss, loss * math.exp(-each)) for each in gains)
+    has_variance = verdict in ("variance", "both")
+    is_sure = has_variance or (verdict != "no signal" and gains[1] > _WORTH_A_CHANGE)
     fields = {
         "action": _WORDS["more rows"][0],
         "gain": gain,
         "low": low,
         "high": high,
-        "helps": verdict != "no signal" and gains[1] > 0 and gains[0] > _WORTH_NEW_ROWS,
+        "helps": is_sure and gains[0] > _WORTH_NEW_ROWS and _is_material(bench, stick, loss),
         "apply": None,
         "remedy": "more rows",
     }
-    return _Entry(fields, math.inf if verdict in ("variance", "both") else gains[2])
+    return _Entry(fields, math.inf if has_variance else gains[2])
+
+
+def _is_material(bench: Bench, stick: Yardstick, loss: float) -> bool:
+    """Whether there are rows enough to judge by, and a loss left that is worth removing."""
+    guessing = bench.held_out.loss(stick, bench.guesses)
+    return len(bench.rows) >= _FEWEST_ROWS and loss > _ALL_BUT_PERFECT * guessing
 
 
 def _will_not_help(entries: list[_Entry]) -> list[str]:
@@ -197,9 +204,9 @@ def _will_not_help(entries: list[_Entry]) -> list[str]:
 
 
 def _penalty_curve(
-    bench: Bench, experiments: list[Experiment], stick: Yardstick, now: Run
+    bench: Bench, experiments: list[Experiment], stick: Yardstick, curve: list[Run]
 ) -> dict[str, Any] | None:
-    subject = bench.subject
+    subject, now, scale = bench.subject, largest_fit(curve), bench.to_score(stick, curve[0])
     doses = [dose for e in experiments if e.name in PENALTY_REMEDIES for dose in e.doses]
     runs = {o.penalty: run for o, run in [*doses, (subject.model, now)] if o.penalty is not None}
     if subject.penalty_name is None or len(runs) < 2:
@@ -209,7 +216,9 @@ def _penalty_curve(
         "name": subject.penalty_name,
         "values": values,
         "train": [training_score(runs[value], stick) for value in values],
-        "held_out": [stick.value(bench.held_out.loss(stick, runs[v].predicted)) for v in values],
+        "held_out": [
+            stick.value(scale * bench.held_out.loss(stick, runs[v].predicted)) for v in values
+        ],
     }
 
 

@@ -21,6 +21,7 @@ _FEWEST_ROWS = 4
 _DRAWS = 2000  # Of each family
 _SATURATED = 0.6  # Parameters a row
 _MOST_SLACK = 0.15
+_UNLIKELY = 5.0  # As a log of the odds
 _HEAVY_TAILS = 4  # Degrees of freedom: one odd point must not decide the forecast
 
 
@@ -93,17 +94,29 @@ class Forecast:
             log_weight -= np.log(spread) + 2.5 * np.log1p((miss / spread) ** 2 / _HEAVY_TAILS)
             if step == 0:
                 missed = np.sqrt((miss**2 - spread**2).clip(0, _MOST_SLACK**2))
+        log_weight -= _UNLIKELY * (reducible > _room_to_fall(bench, curve, stick))
         weight = np.exp(np.nan_to_num(log_weight - np.nanmax(log_weight), nan=0.0))
         slack, stretch = random.standard_normal((2, len(weight)))
         return cls(reducible, exponent, starts, 0.5 * missed * slack, np.exp(0.3 * stretch), weight)
 
-    def gain(self, factor: float) -> tuple[float, float, float]:
-        """The logarithm of (loss now / loss then): its median, and a 95% range."""
+    def gain(self, factor: float, *, on_average: bool = False) -> tuple[float, float, float]:
+        """The logarithm of (loss now / loss then): its median, and a 95% range.
+
+        One measurement may stray from the curve, and even be worse. Their average does not.
+        """
         gains = -_log_loss(self.reducible, self.exponent, self.start, factor) * self.stretch
-        gains += self.slack * math.sqrt(abs(math.log2(factor)))
+        gains += (not on_average) * self.slack * math.sqrt(abs(math.log2(factor)))
         levels = (0.5, 0.025, 0.975)
         middle, low, high = np.quantile(gains, levels, weights=self.weight, method="inverted_cdf")
         return float(middle), float(low), float(high)
+
+
+def _room_to_fall(bench: Bench, curve: list[Run], stick: Yardstick) -> float:
+    """The held-out loss does not fall below the training loss, unless that is falling too."""
+    top, *smaller = [loss for run in curve if (loss := run.training_loss(stick)) is not None]
+    if not smaller or not top > 0.99 * smaller[0]:
+        return 1.0
+    return max(0.02, 1 - top / bench.held_out.loss(stick, curve[0].predicted))
 
 
 def _draw(gap: float, start: float, random: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -112,8 +125,8 @@ def _draw(gap: float, start: float, random: np.random.Generator) -> tuple[np.nda
     anywhere = np.exp(random.uniform(math.log(min(gap, 0.01)), 0, 2 * _DRAWS))
     flexible = np.where(random.random(2 * _DRAWS) < 0.4, near_gap, anywhere)
     # A model that fits its rows perfectly does not show how many parameters it has to spare.
-    odds = min(gap, 0.75) / (1 - min(gap, 0.75))
-    odds *= np.exp(random.normal(0, 0.25 if gap < 0.75 else 0.7, _DRAWS))
+    shown = min(gap, 0.75)
+    odds = shown / (1 - shown) * np.exp(random.normal(0, 0.25 if gap < 0.75 else 0.7, _DRAWS))
     reducible = np.concatenate([odds / (1 + odds), np.where(flexible < 1, flexible, anywhere)])
     exponent = [
         np.zeros(_DRAWS),
@@ -133,7 +146,7 @@ def _log_loss(reducible: np.ndarray, exponent: np.ndarray, start: np.ndarray, ro
 
 
 def scores_with_more_rows(
-    bench: Bench, curve: list[Run], forecast: Forecast, stick: Yardstick, factor: float
+    bench: Bench, forecast: Forecast, stick: Yardstick, factor: float
 ) -> dict[str, Any]:
     """The score on `factor` times the rows: today's interval, moved and widened by the forecast."""
     subject = bench.subject
@@ -142,9 +155,9 @@ def scores_with_more_rows(
         return {"factor": factor, "value": score["value"], "low": None, "high": None}
     now = stick.loss(score["value"])
     better, worse = sorted(math.log(stick.loss(score[end]) / now) for end in ("low", "high"))
-    gain = gain_from_rows(bench, curve, forecast, factor)
+    gain = forecast.gain(factor)
     # A fold learns from fewer rows than the final model does.
-    everything = gain_from_rows(bench, curve, forecast, factor, len(subject.problem.y))
+    everything = forecast.gain(factor * len(subject.problem.y) / bench.full_rows)
     ends = (
         stick.value(now * math.exp(min(50, change - gain[0])))
         for change in (
@@ -159,19 +172,10 @@ def scores_with_more_rows(
     return {"factor": factor, "value": value, "low": low, "high": high}
 
 
-def gain_from_rows(
-    bench: Bench, curve: list[Run], forecast: Forecast, factor: float, rows: float | None = None
-) -> tuple[float, float, float]:
-    """From a fold's training rows to `factor` times as many, or times `rows`."""
-    so_far = forecast.gain(bench.full_rows / curve[0].rows)[0]
-    middle, low, high = forecast.gain(factor * (rows or bench.full_rows) / curve[0].rows)
-    return middle - so_far, low - so_far, high - so_far
-
-
 def describe_curve(bench: Bench, curve: list[Run], stick: Yardstick) -> dict[str, list[Any]]:
-    points = []
+    points, scale = [], bench.to_score(stick, curve[0])
     for run in reversed(curve):
-        loss = bench.held_out.loss(stick, run.predicted)
+        loss = scale * bench.held_out.loss(stick, run.predicted)
         margin = math.exp(min(50, bench.held_out.level(stick, run.predicted).margin))
         low, high = sorted((stick.value(loss / margin), stick.value(loss * margin)))
         points.append((round(run.rows), training_score(run, stick), stick.value(loss), low, high))

@@ -50,6 +50,8 @@ class RecipeRemedies:
             elif self.recipe.model == "linear" and is_alone and name != "smaller model":
                 # Added features need a penalty of their own.
                 found.append(Remedy(name, self._at_each_penalty(nearest), gradual=False))
+            elif name == "more iterations" and not is_alone and (longer := self._raced_longer()):
+                found.append(Remedy(name, [self.option(longer)]))
             else:
                 found.append(Remedy(name, self._walk(name, nearest, 5 if is_alone else 1)))
         fewer = self._fewer_columns(_KEPT_SHARES if is_cheap or is_alone else _KEPT_SHARES[:1])
@@ -86,13 +88,20 @@ class RecipeRemedies:
                 return
             yield self.option(recipe, on_curve=name in PENALTY_REMEDIES)
 
+    def _raced_longer(self) -> Recipe | None:
+        """The race has usually grown the trees past their best already."""
+        rounds = self.recipe.settings.get("rounds", math.inf)
+        changes = ((recipe, self._differences(recipe)) for recipe, _ in self._known)
+        longer = [r for r, new in changes if set(new) == {"rounds"} and new["rounds"] > rounds]
+        return longer[-1] if longer else None
+
     def _at_each_penalty(self, recipe: Recipe) -> Iterator[Option]:
         for penalty in _PENALTIES:
             if penalty < len(self._problem.y):
                 yield self.option(Recipe(recipe.model, recipe.settings | {"penalty": penalty}))
 
     def _boosted_trees(self) -> Iterator[Option]:
-        trees, shape = CANDIDATES["trees"], Shape.of(self._problem)
+        trees, shape = CANDIDATES["trees"], Shape.of(self._problem, np.arange(len(self._problem.y)))
         for settings in [] if trees.why_skipped(shape) else trees.entries(shape, alone=False)[:2]:
             settings = settings | {"learning_rate": 0.1, "rounds": 100 if shape.scores < 5 else 40}
             yield self.option(Recipe("trees", settings))

@@ -44,7 +44,7 @@ def _between_levels(codes: np.ndarray, targets: np.ndarray) -> float:
     counts = np.bincount(codes)
     totals = np.array([np.bincount(codes, target)[counts > 0] for target in targets])
     explained = float((totals**2 / counts[counts > 0]).sum(axis=1).mean())
-    return _deviate(explained, max(1, np.count_nonzero(counts) - 1))
+    return _deviate(explained, max(1, totals.shape[1] - 1))
 
 
 def _deviate(chi_square: float, freedom: int) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from steepest.advice.bench import Bench, Run
 from steepest.advice.experiments import Experiment
-from steepest.advice.forecast import Forecast, gain_from_rows, largest_fit, reducible_share
+from steepest.advice.forecast import Forecast, largest_fit, reducible_share
 from steepest.advice.yardstick import Yardstick
 from steepest.selection.metrics import row_losses
 
@@ -15,7 +15,8 @@ from steepest.selection.metrics import row_losses
 _MUCH_BIAS = 0.05
 _MUCH_VARIANCE = 0.07
 _MINOR = 0.3  # A cause below this share of the other is not named beside it
-_SIGNAL = 9.0  # Twice the log-likelihood ratio that held-out predictions need over the average
+_NEARLY_CURED = 0.15
+_SIGNAL = 11.0  # Twice the log-likelihood ratio that held-out predictions need over the average
 
 
 @dataclass(frozen=True)
@@ -70,19 +71,20 @@ def judge(
     stick = Yardstick.of(_steady_metric(bench), held_out.y)
     loss, at_full = (held_out.loss(stick, each) for each in (now.predicted, in_use))
     gains = [held_out.gain(stick, now.predicted, each.predicted) for each in experiments]
-    # The best of several is flattered by luck, so each is marked down by its standard error.
-    best = loss * math.exp(-max([0.0] + [gain.value - gain.error for gain in gains]))
+    # The best of several is flattered by luck, so an unproven gain is marked down.
+    trusted = [gain.value - gain.error * (gain.value < gain.margin) for gain in gains]
+    best = loss * math.exp(-max([0.0, *trusted]))
     lasting = min(at_full, loss * (1 - reducible_share(now, loss, stick)))
-    forecast = gain_from_rows(bench, curve, Forecast.of(bench, curve, stick), 10)[0]
+    forecast = Forecast.of(bench, curve, stick).gain(10)[0]
     bias = max(0.0, lasting - best) / at_full
     # Rows can also cure bias, by outweighing a penalty: variance must show as a gap.
     variance = min(1 - lasting / at_full, max(1 - best / at_full - bias, -math.expm1(-forecast)))
     # Where little can be explained, a small share of the loss is a large share of that little.
     explained = held_out.loss(stick, bench.guesses) / min(best, at_full) - 1
     worth = min(1.0, max(0.25, 4 * explained)) * max(1.0, 0.01 * explained * best / at_full)
-    # Variance grows with the misfit, so curing the bias takes some of it away.
-    if variance * min(1.0, best / lasting) < _MINOR * bias and variance < 2 * bias:
-        variance = min(variance, _MINOR * bias)
+    # Variance grows with the misfit, so where nearly all is misfit, it goes with the bias.
+    if best < _NEARLY_CURED * lasting and variance < 2 * bias:
+        variance = 0.0
     name = _name(bias, variance, worth * _MUCH_BIAS, worth * _MUCH_VARIANCE)
     if name == "balanced" and 1 - best / at_full > worth * _MUCH_VARIANCE:
         name = "bias" if bias > variance else "variance"

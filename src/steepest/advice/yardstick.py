@@ -66,7 +66,8 @@ class Yardstick:
             return self.improvement(after * ratio, after)
 
         value, margin = gain.value, gain.margin
-        return {"gain": at(value), "low": at(value - margin), "high": at(value + margin)}
+        most = self.improvement(before, 0.0)
+        return {"gain": at(value), "low": at(value - margin), "high": min(most, at(value + margin))}
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ def diagnose(
         "rows": len(examples.y),
         "model": type(steps_of(estimator)[-1]).__name__,
         "score": result.score,
-        **_baseline_and_split(subject),
+        **_baseline_and_split(subject, by_group=groups is not None),
         **result.findings,
     }
     advice = [Advice(entry) for entry in report["advice"]]
@@ -128,12 +128,12 @@ def diagnose(
     return Diagnosis(report["verdict"], Finding(result.score), advice, more_data, report)
 
 
-def _baseline_and_split(subject: Subject) -> dict[str, Any]:
+def _baseline_and_split(subject: Subject, *, by_group: bool) -> dict[str, Any]:
     problem, folds = subject.problem, subject.folds
     rows = np.concatenate([fold.test for fold in folds])
     average = problem.average(np.arange(len(problem.y)))
     guessed = np.tile(average, (len(rows), 1) if problem.n_classes else len(rows))
-    kind = "group" if subject.groups is not None else "random" if subject.times is None else "time"
+    kind = "group" if by_group else "random" if subject.times is None else "time"
     return {
         "baseline": score(subject.metric, problem.y[rows], guessed, take(problem.weights, rows)),
         "split": {"kind": kind, "column": None, "folds": len(folds), "rows": len(rows)},

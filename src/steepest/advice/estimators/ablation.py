@@ -64,7 +64,8 @@ def ablation(
         return np.concatenate([other.fitted(model, fold.train)(fold.test) for fold in folds])
 
     def measure(chosen: dict[str, list[Any]], *, must_run: bool) -> list[Step]:
-        found, removed, last = [], [], before
+        found, last = [], before
+        removed: list[Any] = []
         for name, members in chosen.items():
             try:
                 after = without([*removed, *members])
@@ -128,7 +129,7 @@ def _checked(parts: Any, steps: dict[str, str], columns: Sequence[Any]) -> dict[
         if member in steps or member in columns:
             return member
         if isinstance(member, int | np.integer) and 0 <= member < len(columns):
-            return columns[member]
+            return columns[int(member)]
         names = [*steps, *(name for name in columns if isinstance(name, str))]
         raise InputError(f"There is no step or column {member!r}.{suggest(str(member), names)}")
 

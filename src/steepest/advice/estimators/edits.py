@@ -8,6 +8,8 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
+_LONGEST_LINE = 88
+
 
 @dataclass(frozen=True)
 class Name:
@@ -77,6 +79,8 @@ def with_steps(estimator: Any, added: Sequence[Call], last: Call | None = None) 
         for module in sorted({name.module for name in names})
     ]
     line = f"model = make_pipeline({', '.join(code for _, code in parts)})"
+    if len(line) > _LONGEST_LINE:
+        line = "\n".join(["model = make_pipeline(", *(f"    {code}," for _, code in parts), ")"])
     return Edit(make_pipeline(*(step for step, _ in parts)), "\n".join([*imports, line]))
 
 

@@ -6,12 +6,15 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import polars as pl
 from scipy.special import softmax
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
+from steepest.advice.splits_copies import number_originals
 from steepest.advice.subject import Fit
+from steepest.core import frames
 from steepest.core.inputs import as_finite, as_target, as_weights
 from steepest.core.labels import codes_among, encode_labels
 from steepest.errors import InputError
@@ -20,6 +23,7 @@ from steepest.selection.folds import N_FOLDS, Fold, random_folds
 from steepest.selection.metrics import METRICS_OF_TASK, find_metric
 from steepest.selection.problem import Problem, Task, take
 
+_WIDEST_FOR_COPIES = 1000
 _BY_NAMED_CLASS = ("accuracy", "balanced_accuracy", "f1")
 _SCIKIT_LEARN_NAMES = {
     "neg_log_loss": "log_loss",
@@ -56,6 +60,8 @@ class Examples:
         name = type(estimator).__name__
         if not (is_classifier(estimator) or is_regressor(estimator)):
             raise InputError(f"{name} is neither a classifier nor a regressor.")
+        if not (hasattr(X, "shape") or hasattr(X, "__len__")) or isinstance(X, str):
+            raise InputError(f"X must hold rows, but it is {X!r:.60}.")
         nested = isinstance(X, list) and bool(X) and isinstance(X[0], list | tuple | np.ndarray)
         self.X = np.asarray(X) if nested else indexable(X)[0]
         count = self.X.shape[0] if hasattr(self.X, "shape") else len(self.X)
@@ -85,6 +91,8 @@ class Examples:
         problem = self.problem
         if cv is not None:
             return folds_for(cv, self.estimator, self.X, self.y, self.groups, seed)
+        if self.groups is None and not self.is_kernel:
+            self.groups = _originals(self.X, problem.y)
         classes = problem.y if problem.n_classes else None
         return random_folds(len(self.y), seed, classes, self.groups)
 
@@ -163,6 +171,24 @@ def _group_codes(groups: Any, count: int) -> np.ndarray | None:
     if not codes.any():
         raise InputError("groups is the same in every row, so none can be held out.")
     return codes
+
+
+def _originals(X: Any, y: np.ndarray) -> np.ndarray | None:
+    """A model that meets a copy of a test row in training looks better than it is."""
+    texts = len(getattr(X, "shape", (0,))) == 1 and all(isinstance(each, str) for each in X)
+    if (frame := frames.as_frame(X)) is not None:
+        columns = [frame[:, place].to_numpy() for place in range(frame.shape[1])]
+    elif texts or (isinstance(X, np.ndarray) and X.ndim == 2):
+        columns = [np.array(X, object)] if texts else list(X.T)
+    else:
+        return None
+    if len(columns) > _WIDEST_FOR_COPIES:
+        return None
+    cells = {
+        str(place): column if column.dtype.kind in "biuf" else list(map(str, column))
+        for place, column in enumerate([*columns, y])
+    }
+    return number_originals(pl.DataFrame(cells), {"0"} if texts else set())
 
 
 def _put_first(chances: np.ndarray, named: np.ndarray) -> None:

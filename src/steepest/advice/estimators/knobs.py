@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 _DECADES = 8
-_LIGHTEST = 0.01  # A lighter penalty than this seldom shows in a score
+_FAINT = 0.01  # A lighter penalty than this seldom shows in a score
 _PENALTY_LADDERS: dict[str, Sequence[float]] = {
     "n_neighbors": (1, 3, 10, 30, 100),
     "min_samples_leaf": (1, 3, 10, 30, 100, 300),
@@ -59,11 +59,15 @@ class Knobs:
                 path, _, name = key.rpartition("__")
                 self._found.append((name, key, value, settings[path] if path else estimator))
 
-    def penalty(self) -> Knob | None:
+    def penalty(self, unit: float) -> Knob | None:
+        """`unit` is a numeric target's spread, with which a support vector machine's C grows."""
         for key, value, owner in self._named("C", "alpha"):
             # In boosting, alpha is a quantile.
             if isinstance(value, Real) and not hasattr(owner, "n_estimators"):
-                return _in_decades(key, float(value), inverse=key.endswith("C"))
+                lightest = 1e-4 if key.endswith("C") else 1e-7
+                if hasattr(owner, "shrinking"):  # On noisy rows, its time grows with C
+                    lightest = (0.01 if owner.kernel == "rbf" else 0.1) / unit
+                return _in_decades(key, float(value), lightest, inverse=key.endswith("C"))
         for name, ladder in _PENALTY_LADDERS.items():
             for key, value, _ in self._named(name):
                 if isinstance(value, type(ladder[0])) or value is None:
@@ -137,11 +141,12 @@ def _longer(iterations: int) -> list[int]:
     ]
 
 
-def _in_decades(key: str, value: float, inverse: bool) -> Knob:
+def _in_decades(key: str, value: float, lightest: float, inverse: bool) -> Knob:
     strength = (1 / value if value else math.inf) if inverse else value
-    first = max(10 * strength, min(_LIGHTEST, 100 * strength) if strength > 1e-7 else _LIGHTEST)
+    first = max(10 * strength, min(_FAINT, 100 * strength) if strength > 1e-7 else _FAINT)
     heavier = [first * 10**step for step in range(_DECADES)]
-    lighter = [strength / 10**step for step in range(1, _DECADES + 3)] if strength > 1e-7 else []
+    lighter = [strength / 10**step for step in range(1, _DECADES + 3)]
+    lighter = [each for each in lighter if 0.99 * lightest < each < math.inf]
     looser, tighter = (
         _rounded(1 / each if inverse else each for each in side) for side in (lighter, heavier)
     )

@@ -27,7 +27,7 @@ class Remedies:
         self._examples, self._fitted, self._rows = examples, examples.last_fitted, len(train)
         self._classifies = examples.problem.task == "classification"
         self._X = examples.prepared(train)
-        shape = getattr(self._X, "shape", ())
+        shape: tuple[int, ...] = getattr(self._X, "shape", ())
         self._is_table = len(shape) == 2 and not examples.is_kernel
         self._width = shape[1] if self._is_table else 1
         self._knobs = Knobs(examples.estimator, self._fitted, self._width)
@@ -35,7 +35,7 @@ class Remedies:
         self._is_trees = hasattr(self._fitted, "min_samples_leaf") or hasattr(
             self._fitted, "subsample"
         )
-        self.penalty = self._knobs.penalty()
+        self.penalty = self._knobs.penalty(1.0 if self._classifies else examples.problem.y.std())
 
     def all(self) -> list[Remedy]:
         knobs, degree = self._knobs, self._knobs.degree()
