@@ -28,7 +28,7 @@ MODELS = ("auto", *CANDIDATES)
 _HEAT_ROWS = 800  # Held out; on fewer, a winner too often looks like a loser
 _MOST_HEAT_ROWS = 30_000  # To train on
 _USUAL_SECONDS = 7.0
-_CLOSE = 1.5  # Standard errors behind the leader
+_CLOSE, _FAR = 1.5, 0.3  # Behind the leader: in standard errors, and as a share of its loss
 _WORTH_BLENDING = 0.1  # The share in the heat's blend that earns a place in the final
 
 
@@ -161,7 +161,9 @@ def _survivors(runners: Sequence[Runner], shape: Shape, *, may_blend: bool) -> l
         gain, error = judge.gain(values[leader], values[number])
         candidate = ran[number].candidate
         rivals = sum(ran[other].candidate is candidate for other in kept)
-        is_close = gain <= _CLOSE * error and (number == 0 or rivals < 2)
+        is_close = gain <= min(_CLOSE * error, _FAR * losses[leader]) and (
+            number == 0 or rivals < 2
+        )
         is_needed = shares[number] >= _WORTH_BLENDING
         if number == leader or (
             (is_close or is_needed) and rivals < candidate.most_finalists(shape)

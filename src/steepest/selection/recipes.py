@@ -90,9 +90,7 @@ def remedies(recipe: Recipe, problem: Problem) -> dict[str, Recipe]:
     """The neighbouring recipes, by the name of the remedy that leads to each."""
     candidate, settings = CANDIDATES[recipe.model], recipe.complete(problem.task).settings
     found = {}
-    for remedy, change in candidate.remedies(
-        settings, Shape.of(problem, np.arange(len(problem.y)))
-    ).items():
+    for remedy, change in candidate.remedies(settings, Shape.of(problem)).items():
         change = {k: float(f"{v:.3g}") if type(v) is float else v for k, v in change.items()}
         is_valid = all(candidate.known[name].rule.accepts(v) for name, v in change.items())
         if is_valid and settings | change != settings:

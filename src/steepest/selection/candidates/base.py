@@ -58,8 +58,9 @@ class Shape:
     effort: float = 1.0
 
     @classmethod
-    def of(cls, problem: Problem, rows: np.ndarray, effort: float = 1.0) -> "Shape":
+    def of(cls, problem: Problem, rows: np.ndarray | None = None, effort: float = 1.0) -> "Shape":
         """Of the whole table, as far as these rows of it tell."""
+        rows = np.arange(len(problem.y)) if rows is None else rows
         y, encoder = (
             problem.y[rows],
             Encoder.learn(problem.features, rows[:: 1 + len(rows) // _SAMPLE_ROWS]),

@@ -133,7 +133,7 @@ class Trees(Candidate):
             "bagging_fraction": 0.8 if sampled else 1.0,
             "bagging_freq": int(sampled),
             "extra_trees": settings["splits"] == "random",
-            "max_bin": _bins(rows, len(encoder.numbers)),
+            "max_bin": _bins(rows, len(encoder.numbers), settings),
             "min_data_in_bin": 1,
             "min_data_per_group": 30,
             "max_cat_to_onehot": 8,
@@ -148,9 +148,11 @@ def _columns(shape: Shape) -> int:
     return max(1, shape.numbers + shape.categories + min(shape.words, _MOST_WORDS))
 
 
-def _bins(rows: int, numbers: int) -> int:
+def _bins(rows: int, numbers: int, settings: Settings) -> int:
     """Finer bins help where a few numbers carry all the signal, and cost time for each column."""
-    return 63 if rows < 2000 or numbers > 100 else 255 if numbers > 10 or rows < 5000 else 767
+    if rows < 2000 or numbers > 100:
+        return 63
+    return 767 if numbers <= 10 and rows >= 5000 and settings.get("splits") == "best" else 255
 
 
 def _affordable_rounds(shape: Shape, settings: Settings) -> int:
@@ -158,8 +160,9 @@ def _affordable_rounds(shape: Shape, settings: Settings) -> int:
     rows, leaves = min(shape.rows, 30_000), settings["leaves"]
     kind, columns, share = settings.get("splits"), _columns(shape), settings["column_share"]
     share = 1 if kind == "sampled" else share
-    bins = 30 * columns + shape.numbers * _bins(rows, shape.numbers)
+    bins = 30 * columns + shape.numbers * _bins(rows, shape.numbers, settings)
     histograms = rows * (25 + (6 + 0.7 * columns * share) * math.log2(leaves))
     splits = leaves * (3000 + bins * share * (1.0 if kind == "random" else 2.5))
+    histograms *= 1.3 if kind == "sampled" else 1
     seconds = min(_SECONDS, 1.5 + rows / 4000) * shape.effort
     return int(seconds * 1e9 / (5 * shape.scores * (0.8 * histograms + splits)))
