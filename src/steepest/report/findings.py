@@ -13,7 +13,7 @@ _SKEWED = 0.2  # Below this share for the rarer class, accuracy flatters any mod
 _FEW_FOUND = 0.3
 _ONE, _SEVERAL = ("gives", "it", "it was", "it is"), ("give", "them", "they were", "they are")
 _WORTH_ROWS = 0.025  # Of the loss
-_FEWEST_SUSPECTS = 3  # To come before a weak slice
+_FEWEST_SUSPECTS = 3
 _VERDICTS = {
     "bias": "It misses part of the pattern",
     "variance": "It learns some noise with the pattern",
@@ -60,9 +60,12 @@ def headline(report: Report) -> Headline:
         return found
     if "accuracy" in known:
         return _compared(known["accuracy"], "Right on", "of new rows", lambda v: percent(v, 1))
-    for metric, after in (("mae", "on average"), ("rmse", "typically")):
+    for metric, before, after in (
+        ("mae", "Off by", "on average"),
+        ("rmse", "Typically off by", ""),
+    ):
         if metric in known:
-            found = _compared(known[metric], "Off by", after, lambda v: wording.amount(report, v))
+            found = _compared(known[metric], before, after, lambda v: wording.amount(report, v))
             if has_signal and (ranking := wording.ranking_of_small_counts(errors)):
                 return replace(found, context=f"{found.context} {ranking}.")
             return found
@@ -200,10 +203,13 @@ def _suggestions(report: Report) -> list[Step]:
     if (suspects := errors.get("suspected_labels")) and suspects["count"]:
         why = f"The other columns strongly disagree in {wording.doubtful_rows(suspects)}."
         step = Step(f"Check {wording.doubtful_answers(suspects)}", why)
-        found.insert(0 if suspects["count"] >= _FEWEST_SUSPECTS else len(found), step)
+        # One wild number can spoil a model, but one wrong class or count seldom does.
+        found[:0] = [step] * (
+            suspects["count"] >= _FEWEST_SUSPECTS or report["task"] == "regression"
+        )
     if "positive" in errors and "threshold" not in errors:
         why = "If it is as bad as five false alarms, train with --cost-ratio 5."
         found.append(Step(f"Decide what a missed {quoted(errors['positive'])} costs", why))
-    found.append(Step("Add columns that say something new", "New facts often beat more tuning."))
+    found.append(Step("Add new columns", "New facts about each row often beat more tuning."))
     why = "Once their answers are known, see whether the score holds."
     return [*found, Step("Try it on fresh rows", why)]

@@ -30,8 +30,8 @@ def exact(value: float, step: float | None = None) -> str:
     """Write a cell's value as it would stand in the table, or to the nearest `step` or finer."""
     if step and math.isfinite(step):
         value = round(value, -math.floor(math.log10(step)))
-    is_year = 1800 <= value < 2100 and not step
-    return f"{value + 0.0:{'' if is_year else ','}.15g}"
+    is_plain = abs(value) < 10_000 and not step  # As a year is
+    return f"{value + 0.0:{'' if is_plain else ','}.15g}"
 
 
 def percent(share: float | None, decimals: int = 0) -> str:

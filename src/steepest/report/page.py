@@ -24,7 +24,8 @@ _SECTIONS = {
 _MOST_LEAKS = 3
 _LONG_WORD = 12  # Only longer ones may break inside a table
 _UNNAMED = "The table"  # What messages call a data frame
-_FLAG = re.compile(r"(?<![^\s(])--[a-z][a-z-]{2,14}\b")
+_FLAG = re.compile(r"(?<![^\s(])--[a-z][a-z-]{2,14}\b( \d\b)?")
+_RANGE = re.compile(r"\([-\d.,%]{1,12} to [-\d.,%]{1,12}\)")
 
 
 def render(report: Report) -> str:
@@ -95,5 +96,6 @@ def _with_detail(text: str) -> Markup:
 
 
 def _with_flags(text: str) -> Markup:
-    """Set command-line flags as code, so that a line does not break inside one."""
-    return Markup(_FLAG.sub(r"<code>\g<0></code>", str(escape(safe(text)))))
+    """Set command-line flags as code, and keep them and short ranges on one line."""
+    marked = _FLAG.sub(r"<code>\g<0></code>", str(escape(safe(text))))
+    return Markup(_RANGE.sub(r'<span class="whole">\g<0></span>', marked))

@@ -126,6 +126,3 @@ def _score_table(report: Report) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return "\n".join([*lines, "The baseline always guesses the average."])
-
-
-_lines = fact_lines

@@ -90,15 +90,15 @@ def test_shuffling_a_column_costs_what_the_algebra_says(analyse, n_idle):
 
     truth = 3 * table["a"] - 2 * table["b"] + 2 * (table["k"] == "q")
     found = analyse(table, truth + r.normal(size=3000), truth, formula=formula)["importance"]
-    a, b, k, *idle = found["columns"]
+    (a, b, k, *idle), noise = found["columns"], 3 / np.sqrt(found["rows"])
     assert [entry["column"] for entry in (a, b, k)] == ["a", "b", "k"]
     # The squared error rises by twice the variance of the column's term.
-    assert [e["error"] for e in (a, b, k)] == pytest.approx(np.sqrt([19, 9, 3]), rel=0.12)
+    assert [e["error"] for e in (a, b, k)] == pytest.approx(np.sqrt([19, 9, 3]), rel=noise)
     assert (a["direction"], b["direction"], k["raised_by"]) == ("up", "down", "q")
     assert [entry["idle"] for entry in found["columns"]] == [False] * 3 + [True] * len(idle)
     # Two standard normal draws differ by 2 / sqrt(pi) on average.
     shifts = [6 / np.sqrt(np.pi), 4 / np.sqrt(np.pi), 1]
-    assert [e["shift"] for e in (a, b, k)] == pytest.approx(shifts, rel=3 / found["rows"] ** 0.5)
+    assert [e["shift"] for e in (a, b, k)] == pytest.approx(shifts, rel=noise)
 
 
 @pytest.mark.parametrize("n", [1, 2, 5, 40])

@@ -82,3 +82,14 @@ def test_larger_counts_are_not_a_failure_until_they_vary_more_than_chance(analys
     y = r.poisson(rate * np.where(shop == "c", 6, 1)) * 1.0
     found = analyse(table, y, rate, task="count")["slices"][0]
     assert {"column": "shop", "part": "value", "equals": "c"} in found["conditions"]
+
+
+def test_the_rows_of_one_unlucky_person_do_not_count_as_many(analyse):
+    r = np.random.default_rng(0)
+    person = np.repeat(np.arange(300), 20)
+    table = {f"x{k}": r.normal(size=300)[person] for k in range(5)}
+    y, predicted = r.normal(size=300)[person] + r.normal(0, 0.3, 6000), np.zeros(6000)
+    assert analyse(table, y, predicted)["slices"]
+    assert analyse(table, y, predicted, clusters=person)["slices"] == []
+    found = analyse(table, y * np.where(table["x0"] > 0.5, 6, 1), predicted, clusters=person)
+    assert "x0" in [condition["column"] for condition in found["slices"][0]["conditions"]]

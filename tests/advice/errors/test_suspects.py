@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
+from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 
 def suspects(analyse, y, predicted, **options):
@@ -66,3 +69,14 @@ def test_ordinary_noise_raises_no_suspicion(analyse, noise):
         }[noise]
         task = "count" if noise == "counts" else None
         assert suspects(analyse, y, truth, task=task) == set()
+
+
+@pytest.mark.parametrize("count", [0, 8, 25])
+def test_labels_flipped_in_a_real_table_are_found(analyse, count):
+    X, y = load_breast_cancer(return_X_y=True)
+    flipped = np.random.default_rng(0).choice(len(y), count, replace=False)
+    y[flipped] = 1 - y[flipped]
+    model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1))
+    found = suspects(analyse, y, cross_val_predict(model, X, y, method="predict_proba"))
+    # The table has a few hard rows of its own. A row is named where a slip is the likelier cause.
+    assert len(found & set(flipped)) >= max(0.7 * count, 0.5 * len(found))

@@ -20,7 +20,7 @@ from steepest.advice.errors.slices import failing_slices
 from steepest.advice.errors.suspects import surprise, suspected
 from steepest.advice.errors.words import telling_words
 from steepest.selection.predictor import Predictor
-from steepest.selection.problem import Problem
+from steepest.selection.problem import Problem, take
 from steepest.tables.encoding.features import WordCounts
 from steepest.tables.table import Column
 
@@ -42,13 +42,14 @@ def analyse_errors(
     labels: Sequence[Any] = (),
     metric: str,
     cost_ratio: float | None = None,
+    clusters: np.ndarray | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
     """Describe the errors of `predicted`, which is for these held-out `rows`.
 
-    `frame` and `file_rows` line up with the problem's rows. `predict` is a fitted model and rows
-    that it has not seen. `cost_ratio`, for two classes, is the cost of missing a row of the rarer
-    class over that of a false alarm.
+    `frame`, `file_rows` and `clusters` (one number for related rows) line up with the problem's
+    rows. `predict` is a fitted model and rows that it has not seen. `cost_ratio`, for two classes,
+    is the cost of missing a row of the rarer class over that of a false alarm.
     """
     rng, file_rows = np.random.default_rng(seed), np.asarray(file_rows)
     threshold = None if cost_ratio is None else cheapest_threshold(cost_ratio)
@@ -68,7 +69,7 @@ def analyse_errors(
     found = {
         "rows": len(held),
         "error": held.mean(held.errors),
-        "slices": failing_slices(sample, binned, rng),
+        "slices": failing_slices(sample, binned, take(clusters, sample.rows), rng),
         "slice_rows": len(sample),
         "importance": importance,
         "words": {

@@ -14,9 +14,9 @@ from steepest.selection.problem import Problem, take
 from steepest.tables.encoding.features import Categories, Feature, WordCounts
 
 MOST_COLUMNS = 40
-_PREDICTIONS = 12_000  # In all
+_PREDICTIONS, _CELLS = 12_000, 400_000  # In all
 _MOST_CELLS = 4_000_000  # Predicted in one call
-_MOST_ROWS = 2000
+_ROWS = (150, 2000)  # The fewest and the most to predict for each column
 _MOST_SHUFFLES = 4
 _NEGLIGIBLE = 0.005  # As a share of the error
 _STEADY = 0.75  # The share of an effect that must point one way for it to have a direction
@@ -52,7 +52,8 @@ def column_importance(
     """
     if METRICS[metric].range != "loss":  # Accuracy and its like are too coarse to show a change
         metric = METRICS_OF_TASK[problem.task][0]
-    each = min(_MOST_ROWS, _PREDICTIONS // (1 + len(names)))
+    predictions = min(_PREDICTIONS, _CELLS // len(problem.features))
+    each = int(np.clip(predictions // (1 + len(names)), *_ROWS))
     rows = rng.permutation(rows)[:each]
     if len(rows) < 2:
         return None

@@ -60,6 +60,20 @@ class _Search:
         narrow = [each for each in found if each.holds().mean() <= _BROAD_SHARE]
         return max(narrow or found, key=lambda candidate: candidate.z, default=None)
 
+    def outlasts(self, found: _Slice, clusters: np.ndarray) -> bool:
+        """Whether a slice still passes once rows that err together count for fewer."""
+        inside, errors = found.holds()[self.rows], self.values[self.rows]
+        _, which, sizes = np.unique(clusters[self.rows], return_inverse=True, return_counts=True)
+        errors = errors - np.where(inside, errors[inside].mean(), errors[~inside].mean())
+        pairs = float(sizes @ (sizes - 1))
+        if not pairs or not errors.any():
+            return True
+        sums, side = np.bincount(which, errors), inside - inside.mean()
+        correlation = np.clip((sums @ sums - errors @ errors) / pairs / errors.var(), 0, 1)
+        together = (np.bincount(which, side) ** 2).sum() / (side @ side)
+        inflation = max(1, 1 + correlation * (together - 1))
+        return bool(found.z / math.sqrt(inflation) > self.bar[len(found.conditions) - 1])
+
     def _narrowed(self, parent: _Slice) -> _Slice | None:
         within = self.rows[parent.holds()[self.rows]]
         for other in self._best_by_column(within):
@@ -119,19 +133,22 @@ def _comparable_errors(held: HeldOut, rng: np.random.Generator) -> np.ndarray:
 
 
 def failing_slices(
-    held: HeldOut, columns: Sequence[Binned], rng: np.random.Generator
+    held: HeldOut, columns: Sequence[Binned], clusters: np.ndarray | None, rng: np.random.Generator
 ) -> list[dict[str, Any]]:
+    """Rows with one number in `clusters` are related, as those of one person or one week are."""
     errors = _comparable_errors(held, rng)
     found: list[dict[str, Any]] = []
     remaining = np.arange(len(held))
     for _ in range(_MOST_SLICES if columns else 0):
         if len(remaining) < max(2 * _FEWEST_ROWS, len(held) / 5):
             break
-        worst = _Search(errors, columns, remaining, held.task != "classification").worst()
-        if worst is None:
+        search = _Search(errors, columns, remaining, held.task != "classification")
+        if (worst := search.worst()) is None:
             break
         inside = worst.holds()
         remaining = remaining[~inside[remaining]]
+        if clusters is not None and not search.outlasts(worst, clusters):
+            continue
         described = _describe(held, worst, inside)
         if described["error"] > _LEAST_RATIO * described["error_elsewhere"]:
             found.append(described)

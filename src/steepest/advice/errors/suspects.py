@@ -1,15 +1,19 @@
 """The rows that the model gets most wrong, and those whose recorded answer is itself in doubt."""
 
-import math
-
 import numpy as np
-from scipy.special import bdtrc, pdtrc
+from scipy.special import expit, ndtri
+from scipy.stats import rankdata
 
 from steepest.advice.errors.held_out import HeldOut
 
-_FALSE_ALARMS = 0.01
-_ODDS = (1 / 4, 1 / 9, 1 / 19, 1 / 99, 1 / 9999)  # Of the recorded class against the likeliest
-_DOUBTFUL_ODDS = 1 / 6
+_SLOPES = np.geomspace(0.3, 60, 40)
+_OFFSETS = np.array(
+    [0, 0.5, 1, 2]
+)  # Among many classes, a near tie is wrong more than half the time
+_FLOORS = np.append(0, np.geomspace(1e-4, 0.25, 25))
+_CLEAR = 5.4  # Twice the log-likelihood ratio that chance passes once in 100, for a rate of zero
+_GOOD, _FAIR = 0.4, 0.8  # Mistakes, as a share of those from naming the commonest class
+_HIGH_FLOOR, _HARD = 0.03, 0.15  # Shares of the rows
 _FEWEST_ROWS = 30
 _NORMAL_STEP = 1.53  # The 95th percentile of a normal error's size, over the 80th
 _FAR = 4.0  # Times the 95th percentile: about 8 deviations
@@ -33,47 +37,58 @@ def suspected(held: HeldOut) -> np.ndarray:
 
 
 def _doubtful_classes(held: HeldOut) -> np.ndarray:
-    """Mark the confident mistakes, if there are more than overlapping classes would give."""
-    likeliest = held.predicted.argmax(axis=1)
-    top = held.probability_of(likeliest)
-    odds = held.probability_of(held.y) / top
-    # A rare class is unlikely in every row. What counts is whether the columns speak against it.
+    """Mark the mistakes that the classes' overlap does not explain.
+
+    Where classes overlap, mistakes die away as the model grows surer. Wrong labels do not: they
+    leave a floor under the rate of mistakes.
+    """
+    second, first = np.sort(held.predicted.clip(1e-9), axis=1)[:, -2:].T
+    sureness, wrong = np.log(first / second), held.predicted.argmax(axis=1) != held.y
     sizes = np.bincount(held.y, held.weights, held.predicted.shape[1]) + 1
+    mistakes = wrong.mean() / (1 - sizes.max() / sizes.sum())
+    evidence, floor, chances = _fit_floor(sureness.round(1), wrong)
+    # Where an outcome is hard to foresee, a high floor is more often luck than wrong labels.
+    is_luck = floor > _HIGH_FLOOR and wrong.mean() > _HARD
+    found = evidence > _CLEAR and mistakes < _FAIR and not is_luck
+    if not found and mistakes < _GOOD:
+        # A model that has learned the floor is never surer than that, but its order still shows
+        # it. Ranks fit clean data less well, so more is asked of them.
+        ranks = ndtri(0.5 + (rankdata(sureness) - 0.5) / (2 * len(held)))
+        evidence, floor, chances = _fit_floor(ranks.round(1), wrong)
+        found = evidence > max(30, len(held) / 20) and 0.005 < floor < 0.12
+    # A rare class is unlikely in every row. What counts is whether the columns speak against it.
     lifts = held.predicted / sizes
-    evidence = lifts[np.arange(len(held)), held.y] / lifts.max(axis=1)
-    mistakes, level = int((evidence < 1).sum()), _FALSE_ALARMS / (2 * len(_ODDS))
-
-    def too_many(limit: float) -> bool:
-        # Among normal classes, however far apart, at most sqrt(limit) of mistakes are this sure.
-        # That catches a model which has learned the rate of wrong labels; the second test, one
-        # which has not.
-        if bdtrc(int((evidence <= limit).sum()) - 1, mistakes, math.sqrt(limit)) < level:
-            return True
-        expected = held.predicted[held.predicted <= limit * top[:, None]].sum()
-        count = int((odds <= limit).sum())
-        return count > 0 and bool(pdtrc(count - 1, 1.5 * expected) < level)
-
-    failed = [limit for limit in _ODDS if too_many(limit)]
-    if not failed or not _beats_guessing(held, sizes / sizes.sum()):
-        return np.zeros(len(held), bool)
-    return (odds <= min(_DOUBTFUL_ODDS, 3 * max(failed))) & (evidence <= 1 / 2)
+    against = lifts[np.arange(len(held)), held.y] < lifts.max(axis=1) / 2
+    return found & wrong & against & (floor > chances / 2)
 
 
-def _beats_guessing(held: HeldOut, shares: np.ndarray) -> bool:
-    """Whether the recorded class gets more probability than a class drawn at random would."""
-    gains = held.probability_of(held.y) - held.predicted @ shares
-    gains -= held.predicted.mean(axis=0)[held.y] - held.predicted.mean(axis=0) @ shares
-    return bool(gains.mean() > 4 * gains.std() / math.sqrt(len(held)))
+def _fit_floor(sureness: np.ndarray, wrong: np.ndarray) -> tuple[float, float, np.ndarray]:
+    """Fit P(wrong) = floor + (1 - 2 floor) sigmoid(offset - slope * sureness), on a grid.
+
+    Return twice the log-likelihood ratio over having no floor, the floor, and each row's P(wrong).
+    """
+    values, which, counts = np.unique(sureness, return_inverse=True, return_counts=True)
+    overlap = expit(_OFFSETS[:, None] - _SLOPES[:, None, None] * values).reshape(-1, len(values))
+    floors = _FLOORS[:, None, None]
+    chances = (floors + (1 - 2 * floors) * overlap).clip(1e-300)
+    mistakes = np.bincount(which, wrong)
+    fits = np.log(chances) @ mistakes + np.log1p(-chances) @ (counts - mistakes)
+    best = np.unravel_index(fits.argmax(), fits.shape)
+    return 2 * float(fits.max() - fits[0].max()), float(_FLOORS[best[0]]), chances[best][which]
 
 
 def _doubtful_numbers(held: HeldOut) -> np.ndarray:
     """Mark the misses that lie far beyond the tail of those at similar predictions."""
-    misses, doubtful = surprise(held), np.zeros(len(held), bool)
+    misses = surprise(held).copy()
     order = np.argsort(held.predicted, kind="stable")
+    least = 1e-6 * misses.max() or 1
     for part in np.array_split(order, min(5, 1 + len(held) // 400)):
-        inner, outer = np.quantile(misses[part], [0.8, 0.95], method="lower")
-        heaviness = max(1, outer / inner / _NORMAL_STEP) if inner > 1e-6 * outer else 1e6
-        doubtful[part] = misses[part] > _FAR * outer * heaviness**_TAIL_POWER
+        sizes = held.predicted[part]
+        if held.task == "regression" and sizes[0] > 0:  # Misses may grow with the prediction
+            misses[part] /= (sizes / np.quantile(sizes, 0.8)).clip(1)
+        misses[part] /= max(least, np.quantile(misses[part], 0.8, method="lower"))
+    step = max(_NORMAL_STEP, np.quantile(misses, 0.95, method="lower"))
+    doubtful = misses > _FAR * step * (step / _NORMAL_STEP) ** _TAIL_POWER
     low, high = np.quantile(held.y, [0.05, 0.95])
     # A near-perfect model has tiny misses, and a rare count is not a wrong one.
     return doubtful & (held.errors > max((high - low) / 4, 10 * (held.task == "count")))

@@ -23,7 +23,7 @@ def telling_words(held: HeldOut, text: WordCounts, labels: Sequence[Any]) -> lis
     else:
         outputs, names = np.c_[held.predicted, -held.predicted], ["high", "low"]
     holds = (text.counts[held.rows] > 0).astype(float)
-    rows = holds.sum(axis=0)
+    rows = holds.sum(axis=0) * ~text.words.str.contains(r"^\d{5,}$").to_numpy()  # Not real words
     totals = holds.T @ (outputs - outputs.mean(axis=0))
     found = []
     for name, total, spread in zip(names, totals.T, outputs.std(axis=0), strict=True):

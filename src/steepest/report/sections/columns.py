@@ -17,7 +17,7 @@ def points(report: Report) -> Iterator[Point]:
     texts = [(name, found) for name, found in errors.get("words", {}).items() if found]
     for name, found in texts[:_MOST_TEXTS] if report.get("verdict") != "no signal" else ():
         facts = [
-            (short(entry["toward"]), [", ".join(map(short, entry["words"]))]) for entry in found
+            (quoted(entry["toward"]), [", ".join(map(short, entry["words"]))]) for entry in found
         ]
         text = "These words go with each prediction more than chance would explain."
         yield Point(f"The telling words in {quoted(name)}", [text], [Facts(facts)])
@@ -57,9 +57,8 @@ def _effect(entry: Report, errors: Report) -> str:
         f"{quoted(errors['positive'])} is likelier" if "positive" in errors else "Predicts more"
     )
     if "direction" in entry:
-        return f"{effect} when this is {'high' if entry['direction'] == 'up' else 'low'}"
+        return f"{effect} when {'high' if entry['direction'] == 'up' else 'low'}"
     if "raised_by" in entry:
-        return (
-            f"{effect} when this is {quoted(entry['raised_by']) if entry['raised_by'] else 'empty'}"
-        )
+        level = entry["raised_by"]
+        return f"{effect} for {quoted(level)}" if level else f"{effect} when empty"
     return ""

@@ -54,6 +54,8 @@ def _more_rows(report: Report) -> Point:
         "The model was trained again on fewer rows, and the trend carried forward. "
         "The flatter the blue line, the less there is to gain."
     )
+    if report.get("advice_notes") and forecasts:
+        text.append("The curve may rest on part of the test rows; the forecast starts from all.")
     return Point(
         title, text, [Chart(svg, x_title, _axis_title(score), legend), Table(header, rows, "lrr")]
     )

@@ -1,12 +1,14 @@
 """The scores in full, the models that were tried, and what was done to the table."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 from steepest.report import findings, scores, wording
 from steepest.report.blocks import Facts, Point, Table
 from steepest.report.numbers import number, percent, plural, sentence, some
 from steepest.report.scores import Report
+
+_OUTCOMES = {"finished": "Ran to the end", "dropped": "Fell behind early", "skipped": "Not run"}
 
 
 def points(report: Report) -> Iterator[Point]:
@@ -56,7 +58,7 @@ def _candidates(report: Report) -> Point:
     kind = "model" if len({entry["model"] for entry in entries}) > 1 else "title"
     for entry in sorted(entries, key=lambda entry: not entry.get("chosen")):
         best.setdefault(entry[kind], entry)
-    shown = [e for e in entries if best[e[kind]] is e and e["status"] != "skipped"]
+    shown = [e for e in entries if best[e[kind]] is e]
     rows = [
         (
             sentence(wording.model_name(entry[kind], report["task"]))[:-1],
@@ -68,16 +70,17 @@ def _candidates(report: Report) -> Point:
     tried = sum(entry["status"] != "skipped" for entry in entries)
     text = [
         f"{plural(tried, 'model')} ran on the same rows. The table has the best of each kind.",
-        "These figures picked the winner, so they flatter it a little. The score above does not.",
+        "These figures served only to choose. The score above allows for that choice.",
     ]
-    skipped = defaultdict(list)
-    for entry in best.values():
-        if entry["status"] == "skipped":
-            skipped[entry["reason"]].append(wording.model_name(entry["model"], report["task"]))
-    text += [f"Not run: {some(names)} ({reason})." for reason, names in skipped.items()]
+    notes = [sentence(e["reason"]) if e["status"] == "skipped" else "" for e in shown]
     header = ("Kind of model", "Outcome", sentence(scores.metric_name(entries[0]["metric"]))[:-1])
     table = Table(
-        header, rows, "llr", marked=[k for k, e in enumerate(shown) if e.get("chosen")], tone="main"
+        header,
+        rows,
+        "llr",
+        notes,
+        marked=[k for k, e in enumerate(shown) if e.get("chosen")],
+        tone="main",
     )
     return Point(f"The winner: {wording.chosen_model(report)}", text, [table])
 
@@ -85,7 +88,7 @@ def _candidates(report: Report) -> Point:
 def _outcome(entry: Report, share: float) -> str:
     if entry.get("chosen"):
         return f"{percent(share)} of the blend" if 0 < share < 0.999 else "Chosen"
-    return "Fell behind early" if entry["status"] == "dropped" else "Ran to the end"
+    return _OUTCOMES[entry["status"]]
 
 
 def _facts(report: Report) -> Iterator[tuple[str, list[str]]]:

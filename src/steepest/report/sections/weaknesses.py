@@ -96,12 +96,17 @@ def _worst_rows(report: Report, errors: Report) -> Point:
         marked=[k for k, entry in enumerate(worst) if entry["suspected"]],
     )
     advice = "Rows are numbered as in your file. Reading them may show what the model is missing."
+    if report["task"] == "count":
+        advice += " Each miss is judged against the size of the count."
     if not suspects["count"]:
         text = "There is no clear sign that their answers were recorded wrongly."
         return Point("The rows that it got most wrong", [advice, text], [table])
     text = f"Check {wording.doubtful_rows(suspects, _MOST_SUSPECTS)}."
     if suspects["count"] > _MOST_SUSPECTS:
         text += " The file report.json lists more."
-    reason = "The other columns disagree far more than the model's usual errors would explain."
+    reason = (
+        "The other columns disagree far more than the model's usual errors would explain. "
+        "That means a slip in the records, or a true exception."
+    )
     title = f"{plural(suspects['count'], 'answer')} may be recorded wrongly"
     return Point(title, [f"{reason} Rows are numbered as in your file.", text], [table])
