@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from steepest import __version__
+from steepest.cli.cluster import cluster
 from steepest.cli.console import show, tell
 from steepest.cli.demo import demo
 from steepest.cli.evaluate import evaluate
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, evaluate, inspect, demo):
+for command in (train, predict, evaluate, inspect, cluster, demo):
     app.command()(command)
 
 
