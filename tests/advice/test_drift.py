@@ -97,6 +97,7 @@ def test_one_new_persons_many_rows_are_no_drift():
         ("bank.csv", "y"),
         ("california-housing.csv", "median_house_value"),
         ("titanic.csv", "Survived"),
+        ("movielens-ratings.csv", "rating"),
     ],
 )
 def test_held_out_rows_of_public_tables_raise_no_alarm(shared, name, target):

@@ -35,6 +35,7 @@ def bands(values, count):
 
 LEAKS = {
     "rescaled": (Y, {"a": 1.8 * Y + 32}),
+    "in tiny units": (Y, {"a": 1e-100 * Y}),
     "noisy": (Y, {"a": Y + 0.08 * Y.std() * NOISE[1]}),
     "with gaps": (Y, {"a": Y * GAPS}),
     "two copies": (Y, {"a": Y.round(), "b": -Y / 1000}),

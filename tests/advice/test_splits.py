@@ -129,6 +129,13 @@ def test_a_date_that_orders_nothing_is_an_ordinary_column(frame):
     assert split_of(frame).kind == "random"
 
 
+@pytest.mark.parametrize("spell", [str, lambda k: f"{2000 + k // 4}-Q{k % 4 + 1}"])
+def test_a_time_may_be_written_as_a_label(spell):
+    step = np.arange(400) // 10
+    split = split_of(series().with_columns(week_id=pl.Series(map(spell, step))), time="week_id")
+    assert all(step[fold.train].max() < step[fold.test].min() for fold in split.folds)
+
+
 def test_time_folds_keep_ties_together_and_only_train_on_undated_rows():
     folds = time_folds(np.array([2, 1, np.nan, 2, 1, 3]))
     assert [(f.train.tolist(), f.test.tolist()) for f in folds] == [

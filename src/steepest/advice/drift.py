@@ -124,8 +124,9 @@ class CategoryProfile(Stored):
         count = sum(counts[level] for level in new)
         usual = max(1.0, trained_on * (1 - self.gaps) - self.strangers)
         chance = betabinom.sf(count - 1, total, self.strangers + 0.5, usual) if count else 1.0
+        is_many = count / total > 0.01 + 1.5 * self.strangers / trained_on
         # Where training had no rare value, the list of values is probably closed.
-        if chance < _FALSE_ALARMS * (0.1 if self.strangers else 5) and count > total / 100:
+        if chance < _FALSE_ALARMS * (0.1 if self.strangers else 5) and is_many:
             return (
                 f"has values that training saw rarely or never, in {count:,} of {len(cells):,} "
                 f"rows: {listed(new, 3)}"
@@ -180,8 +181,6 @@ class TableProfile(Stored):
 
     def changes(self, frame: pl.DataFrame) -> list[str]:
         """Say of each column how these rows differ from training by more than luck would."""
-        if frame.height > _MOST_ROWS:
-            frame = frame.sample(_MOST_ROWS, seed=0)
         if frame.is_empty() or not self.columns:
             return []
         # The bound of Dvoretzky, Kiefer and Wolfowitz, shared among the columns
@@ -221,6 +220,6 @@ def _tolerance(strays: Iterable[float]) -> float:
 
 def _count_levels(cells: pl.Series) -> Counter[str]:
     counts = Counter[str]()
-    for level, count in Counter(cells.drop_nulls().to_list()).items():
+    for level, count in cells.drop_nulls().rename("level").value_counts().iter_rows():
         counts[str(level).lower()] += count
     return counts

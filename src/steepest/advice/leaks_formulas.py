@@ -79,7 +79,8 @@ def _standardised(columns: np.ndarray) -> np.ndarray:
     known = ~np.isnan(columns)
     mean = np.nansum(columns, axis=1, keepdims=True) / known.sum(axis=1, keepdims=True).clip(1)
     centred = np.where(known, columns - mean, 0)
-    return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-300)
+    centred /= np.abs(centred).max(axis=1, keepdims=True).clip(1e-300)  # Tiny squares underflow
+    return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1)
 
 
 def _strongest(terms: Terms, y: np.ndarray) -> Terms:
@@ -149,11 +150,12 @@ def _fit(X: np.ndarray, y: np.ndarray, terms: tuple[int, ...]) -> _Fit:
     if complete.mean() < 0.4 or len(y) < _ROWS_A_TERM * len(terms) or np.ptp(y) == 0:
         return _Fit(terms, np.zeros(len(terms)), 1.0)
     A, y = A - A.mean(axis=0), y - y.mean()
-    scale = np.abs(A).max(axis=0).clip(1e-300)
-    coef = np.linalg.lstsq(A / scale, y)[0] / scale
+    scale, unit = np.abs(A).max(axis=0).clip(1e-150), np.abs(y).max()
+    A, y = A / scale, y / unit
+    coef = np.linalg.lstsq(A, y)[0]
     misses = y - A @ coef
     # One huge row can make up nearly all the variance, so the ordinary rows must fit too.
     ordinary = np.abs(y - np.median(y)) <= np.quantile(np.abs(y - np.median(y)), 0.98)
     spread = y[ordinary].var()
     among_ordinary = misses[ordinary].var() / spread / 3 if spread else 0.0
-    return _Fit(terms, coef, float(max(misses.var() / y.var(), among_ordinary)))
+    return _Fit(terms, coef * unit / scale, float(max(misses.var() / y.var(), among_ordinary)))

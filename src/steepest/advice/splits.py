@@ -56,7 +56,7 @@ def choose_split(
 
     kind, name, reason = _decide(frame, columns, y, originals, group, time)
     if name is not None and kind == "time":
-        times = as_numbers(frame[name])
+        times = _times(frame[name])
         if not (folds := time_folds(times)):
             raise InputError(f"--time {name!r} needs at least two different times.")
         order = np.concatenate(folds[0])
@@ -107,6 +107,19 @@ def _decide(
         return "time", *clock
     asked = "none" in (group, time)
     return "random", None, "as asked" if asked else "no repeated entity or time order was found"
+
+
+def _times(cells: pl.Series) -> np.ndarray:
+    if cells.dtype == pl.String:
+        numbers, known = cells.cast(pl.Float64, strict=False), cells.drop_nulls()
+        if numbers.count() == len(known):
+            return as_numbers(numbers)
+        # Spellings such as 2021-Q3 and 2021-W07 sort as their times do.
+        if known.str.len_chars().n_unique() > 1 or not known.str.contains(r"^\d{4}").all():
+            raise InputError(
+                f"--time needs dates or numbers, and {cells.name!r} holds {known[0]!r:.60}."
+            )
+    return as_numbers(cells)
 
 
 def _entities(cells: pl.Series, originals: np.ndarray | None) -> np.ndarray:

@@ -9,7 +9,8 @@ from steepest.advice.splits_columns import as_numbers, ranks_of
 from steepest.tables.table import Column
 
 _STAMP = r"(timestamp|datetime|date|epoch|unix ?time)$"
-_CLOCK = r"^(t|time|year|yr|quarter|month|week|day|period|step|time ?step|wave)( ?(no|index|id))?$"
+_STEPS = "t|time|year|yr|quarter|month|week|day|hour|minute|second|period|step|time ?step|wave"
+_CLOCK = rf"^({_STEPS})( ?(no|nr|num|number|index|idx|id))?$"
 _BIRTH = r"birth|\b(born|dob)\b"
 # These dates describe a row, as an age does. They order a table only if it is sorted by them.
 _TRAIT = r"sign ?up|join|hire|regist|built|found|since|expir|renew|last|first|release"

@@ -75,7 +75,7 @@ def prepare(table: Table, request: Request, options: ReadOptions) -> Prepared:
         learned_from={column.name for column in columns} - (keep & _ids(table)),
         is_class=is_class,
         group=_splitter(whole, request.group),
-        time=_splitter(whole, request.time, is_time=True),
+        time=_splitter(whole, request.time),
         seed=request.seed,
     )
     if split.kind == "group" and split.column not in {*keep, *taken} and len(columns) > 1:
@@ -151,18 +151,10 @@ def _with_dropped(table: Table, options: ReadOptions) -> Table:
     return table
 
 
-def _splitter(table: Table, name: str | None, *, is_time: bool = False) -> Choice:
+def _splitter(table: Table, name: str | None) -> Choice:
     if not names_a_column(name):
         return "auto" if name is None else "none"
     found = require_name(str(name), table.raw.columns, table.name)
     if found not in table.frame:
         raise InputError(f"{table.name}: {found!r} cannot be read. To see why, do not --drop it.")
-    column = table.column(found)
-    if is_time and column.made_of == "string":
-        # Spellings such as 2021-Q3 and 2021-W07 sort as their times do.
-        cells = table.frame[found].drop_nulls()
-        if cells.str.len_chars().n_unique() > 1 or not cells.str.contains(r"^\d{4}").all():
-            raise InputError(
-                f"--time needs dates or numbers, and {found!r} holds {cells[0]!r:.60}."
-            )
-    return column
+    return table.column(found)

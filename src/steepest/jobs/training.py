@@ -151,6 +151,7 @@ def _analyse(
         labels=data.target.labels,
         metric=data.metric,
         cost_ratio=request.cost_ratio,
+        clusters=data.split.clusters,
         seed=request.seed,
     )
 
