@@ -1,5 +1,6 @@
 """The principal axes of centred rows, by whichever route suits their shape."""
 
+import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -63,7 +64,7 @@ def axes_of_moments(moments: Moments, count: int, choose: Callable[[Array], int]
 
 def axes_of_root(root: Root, precision: float = EPSILON) -> Axes:
     """Every axis along which the rows vary by more than their rounding, whatever the units."""
-    size = np.sqrt(np.vecdot(root.triangle, root.triangle, axis=0))
+    size = np.linalg.norm(root.triangle, axis=0)
     varies = size > 0
     if not varies.any():
         return Axes(np.empty(0), np.empty((0, len(size))), 0.0)
@@ -89,7 +90,7 @@ def axes_of_wide(centred: Centred, count: int, choose: Callable[[Array], int]) -
         part = matrix[:, columns] - mean[columns]
         return part @ part.T
 
-    gram = fold_tasks(products, strips, np.add)
+    gram = fold_tasks(products, strips, operator.add)
     if centred.roots is not None:
         gram *= np.outer(centred.roots, centred.roots)
     axes = _clear_axes(gram, count, height - 1, choose)

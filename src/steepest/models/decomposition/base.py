@@ -127,7 +127,7 @@ def _map_floats(rows: Rows, compute: Callable[[Batch], Array]) -> Array:
 
     def checked(batch: Batch) -> Array:
         result = compute(batch).astype(dtype, copy=False)
-        cells = result.ravel("K")
+        cells: Array = result.ravel("K")
         if not math.isfinite(cells @ cells) and not np.isfinite(cells).all():
             reject_overflow(rows)
         return result

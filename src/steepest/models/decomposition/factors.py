@@ -157,7 +157,7 @@ class FactorAnalysis(GaussianDecomposition):
             costs, stop = result.costs[1:] or result.costs, result.stop
         else:
             point = Point(variance, 0.0, variance, variance, np.empty((0, 0)), 0)
-        vars(self).update(attributes(point))
+        self.__dict__.update(attributes(point))
         self.loglike_ = [float(-moments.weight / 2 * (cost + constant)) for cost in costs]
         self.n_iter_, self.converged_ = len(costs), stop is Stop.CONVERGED
         warn_unless_converged(stop, self.n_iter_, self)

@@ -91,7 +91,7 @@ class ICA(Decomposition):
             self.max_iter,
             lambda sources: self._on_step(lambda: _attributes(sources, white)),
         )
-        vars(self).update(_attributes(sources, white))
+        self.__dict__.update(_attributes(sources, white))
         self.n_iter_, self.converged_ = max(result.steps, 1), result.stop is Stop.CONVERGED
         warn_unless_converged(result.stop, result.steps, self)
         return self

@@ -24,6 +24,8 @@ from steepest.models.decomposition._kernels import tanh_in_place
 # The mean of log cosh over a standard Gaussian, and its deviation once the variance is fixed
 _GAUSSIAN_MEAN, _GAUSSIAN_DEVIATION = 0.3745672075, 0.0794
 _LONGEST_TURN = 0.6
+# A source within this many standard errors of a Gaussian may be one
+NEARLY_GAUSSIAN = 5.0
 
 
 class Sources(NamedTuple):
@@ -61,6 +63,11 @@ class Sources(NamedTuple):
         """In standard errors: positive for a peaked source, negative for a flat one."""
         return (_GAUSSIAN_MEAN - self.log_cosh) * math.sqrt(self.weight) / _GAUSSIAN_DEVIATION
 
+    def emphasis(self) -> Array:
+        """A Gaussian source's term in the cost is only noise, which would blur the clear ones."""
+        clarity = np.abs(self.non_gaussianity()) / NEARLY_GAUSSIAN
+        return np.where((clarity < 1) & (clarity.max() > 3), 0.1, 1.0)
+
 
 def separate(
     measure: Callable[[Array], Sources],
@@ -72,27 +79,33 @@ def separate(
     """Rotate a whitening matrix until no entry of the gradient exceeds `tol`."""
     here, size = measure(unmixing), len(unmixing)
     result, still = Result(unmixing, [0.0]), np.zeros(size * size)
-    pairs: deque[tuple[Array, Array]] = deque(maxlen=10)
-    signs, tried = np.zeros(size), here
+    pairs: deque[tuple[Array, Array]] = deque(maxlen=5)
+    signs, emphasis, is_near, tried = np.ones(size), np.ones(size), False, here
 
     def evaluate(turn: Array) -> tuple[float, Array]:
         nonlocal tried
         tried = measure(_rotation(turn.reshape(size, size)) @ here.unmixing)
-        return tried.trial(turn, signs)[1:]
+        return tried.trial(turn, signs * emphasis)[1:]
 
     while True:
         # A source changes its kind only when clearly on the other side, or the cost could cycle
-        flips = signs * here.peakedness <= -1e-4 * np.abs(signs)
+        flips = signs * here.peakedness < -1e-4
         if flips.any():
-            signs = np.where(flips, np.where(here.peakedness < 0, -1.0, 1.0), signs)
+            signs = np.where(flips, -signs, signs)
             pairs.clear()
-        start = here.trial(still, signs)
-        if np.abs(start.gradient).max() <= tol:
+        start = here.trial(still, signs * emphasis)
+        slope, chance = np.abs(start.gradient).max(), 1 / math.sqrt(here.weight)
+        if not is_near and slope <= max(tol, 0.3 * chance):
+            is_near, emphasis = True, here.emphasis()
+            if emphasis.min() < 1:
+                pairs.clear()
+                continue
+        if slope <= tol:
             return here, result.stopped(Stop.CONVERGED)
         if result.steps == max_iter:
             return here, result
-        curvature = np.add.outer(signs * here.peakedness, signs * here.peakedness).ravel() / 2
-        curvature = np.maximum(curvature, min(0.01, 0.5 / math.sqrt(here.weight)))
+        own = emphasis * np.maximum(signs * here.peakedness, min(0.01, 0.5 * chance)) / 2
+        curvature = (own + own[:, None]).ravel()
         step = -apply_bfgs(start.gradient, curvature.__rtruediv__, pairs)
         step *= min(1.0, _LONGEST_TURN / np.abs(step).max())
         found = backtrack(evaluate, start, step, 1.0, tries=12)

@@ -43,7 +43,7 @@ class Point(NamedTuple):
     def unexplained(self) -> Array:
         """The diagonal of the projection off the factors. Its square is the Fisher information."""
         top = self.vectors[: self.factors]
-        return np.maximum(1 - np.vecdot(top, top, axis=0), 1e-12)
+        return np.maximum(1 - np.vecdot(top.T, top.T), 1e-12)
 
     def trial(self) -> Trial:
         return Trial(self.noise, self.cost, self.slope / self.noise)
@@ -172,7 +172,7 @@ def _newton_step(here: Point, free: Array, lowest: Array) -> Array:
     fisher.flat[:: len(scale) + 1] = 1 + 1e-9 + 0.01 * min(size, 1.0)
     gap = _hessian(here) / units - fisher if size < 0.2 else None
     for share in (0.0,) if gap is None else (1 - 0.1 * size - 1e-8, 0.9, 0.7, 0.4, 0.0):
-        curvature = fisher + share * gap if share else fisher
+        curvature = fisher if gap is None else fisher + share * gap
         step = _bounded_minimum(curvature, slope, free, lowest * scale)
         if step is not None:
             return np.minimum(step / scale, np.maximum(1 / here.noise - 1, 1.0))

@@ -99,7 +99,7 @@ class PCA(GaussianDecomposition):
             self._fit_tall(rows)
         else:
             self._fit_wide(rows)
-        if isinstance(self.n_components, Integral) and self.n_components_ < self.n_components:
+        if isinstance(self.n_components, Integral) and self.n_components_ < int(self.n_components):
             raise InputError(
                 f"n_components={self.n_components} must be at most min(n_samples, n_features)="
                 f"{self.n_components_}."

@@ -48,6 +48,10 @@ def require_room(height: int, width: int) -> None:
         )
 
 
+def _weights(batch: Batch) -> Array:
+    return batch.columns["weight"]
+
+
 class Centred:
     """C, the rows less their mean and times the roots of their weights. C'C is the scatter.
 
@@ -56,7 +60,7 @@ class Centred:
 
     def __init__(self, rows: MemoryRows) -> None:
         self.rows, self.columns = rows, column_moments(rows)
-        self.roots = np.sqrt(rows.map(lambda batch: batch.weight)) if rows.has("weight") else None
+        self.roots = np.sqrt(rows.map(_weights)) if rows.has("weight") else None
         self._matrix = rows.matrix()
 
     def project(self, axes: Array) -> Array:

@@ -35,7 +35,7 @@ def whitening_of(rows: Rows, count: int | None) -> Whitening:
         statistic: Moments | Root = moments
     else:
         statistic = root = root_of(rows)
-        size = np.sqrt(np.vecdot(root.triangle, root.triangle, axis=0))
+        size = np.linalg.norm(root.triangle, axis=0)
     deviation = size / np.sqrt(statistic.weight)
     unit = inverse(deviation)
     axes = _all_axes(statistic, unit, rows)

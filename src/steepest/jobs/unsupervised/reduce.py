@@ -1,0 +1,222 @@
+"""`reduce`: a table's many columns as a few components or factors."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from steepest.core.stored import Stored
+from steepest.errors import InputError
+from steepest.jobs.predictions import Predictions
+from steepest.jobs.unsupervised import reduce_findings as findings
+from steepest.jobs.unsupervised.columns import Choice, Layout, read_columns
+from steepest.jobs.unsupervised.outputs import Folder, beside, check_whole
+from steepest.jobs.unsupervised.reduce_factors import fit_factors
+from steepest.models.decomposition.factors import FactorAnalysis
+from steepest.models.decomposition.pca import PCA
+from steepest.report.unsupervised.reduce import describe_reduction, render_reduction
+from steepest.storage.atomic import PathLike
+from steepest.tables.table import Table
+
+RESULTS, LOADINGS = "components.csv", "loadings.csv"
+
+_USUAL_SHARE = 0.95
+_USUAL_COUNT_FOR_TEXT = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Features(Stored):
+    """The matrix that is reduced: what `layout` gives, in the form that the method needs."""
+
+    layout: Layout
+    method: str
+    scale: bool
+
+    @property
+    def names(self) -> list[str]:
+        layout = self.layout
+        if self.method == "factor":
+            chosen = (
+                f"{name}={own.levels[self._sides(name)[0]]}"
+                for name, own in layout.categories.items()
+            )
+            return [*layout.numbers, *chosen]
+        words = (f"{name}: {word}" for name, text in layout.texts.items() for word in text.words)
+        return [*layout.feature_names, *words]
+
+    def matrix(self, frame: pl.DataFrame) -> Any:
+        if self.method == "factor":
+            # An indicator for both levels would be a column and its copy, which leave no noise
+            answers = (self._answers(*item) for item in self.layout.codes(frame).items())
+            return np.column_stack([np.nan_to_num(self.layout.standardised(frame)), *answers])
+        X = self.layout.matrix(frame)
+        if not self.scale:
+            X[:, : len(self.layout.numbers)] *= [
+                own.deviation for own in self.layout.numbers.values()
+            ]
+        if self.layout.texts:
+            return sparse.hstack([sparse.csr_array(X), self.layout.words(frame)], format="csr")
+        return X
+
+    def _sides(self, name: str) -> np.ndarray:
+        """The places of a category's two levels, the later in the alphabet ("yes") first."""
+        levels = self.layout.categories[name].levels
+        return np.argsort(levels)[::-1][:2]
+
+    def _answers(self, name: str, codes: np.ndarray) -> np.ndarray:
+        """1 apart for the two levels, with mean 0. A gap or a new level is at the mean."""
+        sides, shares = self._sides(name), self.layout.shares[name]
+        values = np.zeros(len(shares))
+        values[sides] = np.array([1.0, 0.0]) - shares[sides[0]] / shares[sides].sum()
+        return values[codes]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reduction(Stored):
+    """What `reduce` returns. `estimator` is the fitted `PCA` or `FactorAnalysis`."""
+
+    features: Features
+    estimator: PCA | FactorAnalysis
+    deviations: np.ndarray  # Of each feature
+    report: dict[str, Any]
+
+    @property
+    def loadings(self) -> pl.DataFrame:
+        """A row for each feature: its correlation with each component, and its share kept."""
+        loadings = findings.loadings_of(self.estimator, self.deviations)
+        columns = dict(zip(self._names(), loadings, strict=True))
+        kept = (loadings**2).sum(axis=0).clip(0, 1)
+        return pl.DataFrame({"column": self.features.names, **columns, "share_kept": kept})
+
+    def transform(self, source: Any, **options: Any) -> np.ndarray:
+        """The scores of a file's or a frame's rows."""
+        table = self.features.layout.read(source, options)
+        return self.estimator.transform(self.features.matrix(table.frame))
+
+    def predict(self, source: Any, **options: Any) -> pl.DataFrame:
+        """The rows as they were, and their scores."""
+        return self.predict_with_notes(source, **options).table
+
+    def predict_with_notes(self, source: Any, **options: Any) -> Predictions:
+        table = self.features.layout.read(source, options)
+        return self._beside(table, self.features.matrix(table.frame), table.notes)
+
+    def _beside(self, table: Table, X: Any, notes: Iterable[str] = ()) -> Predictions:
+        names = self._names()
+        scores = self.estimator.transform(X) if X.shape[0] else np.empty((0, len(names)))
+        return beside(table, dict(zip(names, scores.T, strict=True)), notes)
+
+    def _names(self) -> list[str]:
+        stem = "factor" if self.features.method == "factor" else "component"
+        return [f"{stem}_{place + 1}" for place in range(len(self.estimator.components_))]
+
+    def __repr__(self) -> str:
+        return describe_reduction(self.report)
+
+    def _check_state(self) -> None:
+        if not isinstance(self.estimator, PCA | FactorAnalysis):
+            raise InputError("the model holds no decomposition")
+        self._expect("deviations", (len(self.features.names),))
+        self.estimator.transform(self.features.matrix(self.features.layout.blank_row()))
+        describe_reduction(self.report)
+
+
+def reduce(
+    source: Any,
+    method: str = "pca",
+    components: int | None = None,
+    *,
+    variance: float | None = None,
+    scale: bool = True,
+    drop: str | Iterable[str] = (),
+    keep: str | Iterable[str] = (),
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    seed: int = 0,
+    **options: Any,
+) -> Reduction:
+    """Summarise the columns of a file or a frame by a few scores a row.
+
+    "pca" keeps `components`, or else enough for the share `variance` (95% by default). "factor"
+    finds that many hidden factors, or chooses the number by BIC, and rotates them by varimax.
+    Without `scale`, PCA leaves numbers in their own units. `options` are those of `read_table`.
+    """
+    _check_settings(method, components, variance, scale)
+    seed = check_whole(seed, "The seed", 0)
+    folder = Folder.checked(out, overwrite, [RESULTS, LOADINGS], [source])
+    choice = read_columns(
+        source, options, drop=drop, keep=keep, kinds=("number", "category", "text")
+    )
+    choice = _suited_to(method, choice)
+    features = Features(Layout.learn(choice, unskew=False), method, bool(scale))
+    X = features.matrix(choice.table.frame)
+    estimator: PCA | FactorAnalysis
+    if method == "factor":
+        estimator, tried = fit_factors(X, components, seed, choice.table.name)
+    else:
+        estimator, tried = _fit_components(X, components, variance, seed, choice.table.name), []
+    deviations = findings.deviations_of(X)
+    report = features.layout.describe(choice) | {"method": method, "scaled": features.scale}
+    default = "bic" if tried else "text" if sparse.issparse(X) else "variance"
+    report["chosen_by"] = "user" if components else "variance" if variance else default
+    report["share_wanted"] = float(variance or _USUAL_SHARE)
+    report |= findings.describe(estimator, X, deviations, features.names, tried, report)
+    model = Reduction(features, estimator, deviations, report)
+    if folder:
+        results = {RESULTS: model._beside(choice.table, X).table, LOADINGS: model.loadings}
+        folder.write(model, report, render_reduction(report), results)
+    return model
+
+
+def _check_settings(method: str, components: Any, variance: Any, scale: bool) -> None:
+    if method not in ("pca", "factor"):
+        raise InputError(f"The method must be pca or factor, and not {method!r}.")
+    if components is not None:
+        check_whole(components, "The number of components", 1)
+    if method == "factor" and (variance is not None or not scale):
+        raise InputError("--variance and --no-scale are for --method pca alone.")
+    if variance is not None:
+        if components is not None:
+            raise InputError("Give either --components or --variance, not both.")
+        if not (isinstance(variance, int | float) and 0 < variance < 1):
+            raise InputError(
+                f"--variance must be a share between 0 and 1, such as 0.9, and not {variance!r}."
+            )
+
+
+def _suited_to(method: str, choice: Choice) -> Choice:
+    """Leave out text unless it is kept or is all there is, and what factors cannot model."""
+    has_others = any(column.kind != "text" for column in choice.columns)
+    excluded = {}
+    for column in choice.columns:
+        name, is_kept = column.name, column.name in choice.kept
+        if method == "pca":
+            if column.kind == "text" and has_others and not is_kept:
+                excluded[name] = "it is free text (--keep uses it)"
+        elif column.kind == "text" or (
+            column.kind == "category" and not _is_two_way(choice.table.frame[name])
+        ):
+            excluded[name] = "factors need numbers or two-way answers"
+            if is_kept:
+                raise InputError(f"Cannot keep {name!r}: {excluded[name]}.")
+    columns = tuple(column for column in choice.columns if column.name not in excluded)
+    return replace(choice, columns=columns, excluded=choice.excluded | excluded)
+
+
+def _is_two_way(cells: pl.Series) -> bool:
+    counts = cells.drop_nulls().unique_counts().to_numpy()
+    return len(counts) == 2 and counts.min() > 1
+
+
+def _fit_components(X: Any, count: int | None, share: float | None, seed: int, name: str) -> PCA:
+    most = min(X.shape[0] - 1, X.shape[1])
+    if count is not None and count > most:
+        raise InputError(
+            f"{name} gives {X.shape[1]:,} features in {X.shape[0]:,} rows, so it has at most "
+            f"{most:,} components and not {count:,}."
+        )
+    usual = min(_USUAL_COUNT_FOR_TEXT, most) if sparse.issparse(X) else _USUAL_SHARE
+    return PCA(count or share or usual, svd_solver="arpack", random_state=seed).fit(X)
