@@ -284,3 +284,12 @@ def test_a_large_table_is_scored_on_one_fold():
     outcome = run(numeric(x[:, None], x + noise), "linear")
     assert (outcome.n_folds, len(outcome.rows)) == (1, 100_000)
     assert np.std(outcome.predicted - x[outcome.rows]) < 0.01
+
+
+@pytest.mark.parametrize("model", ["linear", "svm", "network", "trees"])
+def test_units_change_nothing(model):
+    X = np.random.default_rng(0).normal(size=(90, 3))
+    X, y = X[:, :2], np.abs(X[:, 0]) + X[:, 1] + X[:, 2] / 5
+    plain = run(numeric(X, y), model).predicted
+    scaled = run(numeric(X * [2.0**-200, 2.0**70], y * 2.0**270), model).predicted
+    np.testing.assert_allclose(scaled / 2.0**270, plain, atol=1e-6)

@@ -20,6 +20,11 @@ from steepest.models._tree_kernels import CATEGORY, add_leaves
 
 Output = Literal["value", "rate", "probability"]
 
+_OUTPUTS: dict[str, Output] = {
+    "poisson": "rate",
+    "binary": "probability",
+    "multiclass": "probability",
+}
 _TILE_ROWS = 512
 # Statistics of the training rows, which take most of the text and which no prediction needs
 _UNUSED_LINES = re.compile(
@@ -44,7 +49,7 @@ class Boosting:
     ) -> None:
         import lightgbm
 
-        fixed = {"verbosity": -1, "deterministic": True, "metric": "None"}
+        fixed: dict[str, Any] = {"verbosity": -1, "deterministic": True, "metric": "None"}
         parameters = fixed | parameters
         rows = lightgbm.Dataset(
             X, y, weight=weights, categorical_feature=categories, params=parameters
@@ -52,10 +57,7 @@ class Boosting:
         self._booster = lightgbm.Booster(parameters, rows)
         if len(watched):
             self._booster.add_valid(rows.create_valid(watched, params=parameters), "watched")
-        outputs: dict[str, Output] = {"poisson": "rate", "binary": "probability"}
-        self._output = (outputs | {"multiclass": outputs["binary"]}).get(
-            parameters["objective"], "value"
-        )
+        self._output = _OUTPUTS.get(parameters["objective"], "value")
         self._rounds = 0
         self._silence = {key: parameters.get(key, 0) for key in ("verbosity", "num_threads")}
 

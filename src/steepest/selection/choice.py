@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import norm
 from scipy.optimize import minimize
 from scipy.special import xlogy
 
@@ -69,7 +70,7 @@ class Judge:
         """By how much one lowers the other's loss, and the standard error of that."""
         gains = self.losses(worse) - self.losses(better)
         gain = float(self.share @ gains)
-        return gain, float(np.linalg.norm(self.share * (gains - gain)))
+        return gain, float(norm(self.share * (gains - gain), check_finite=False))
 
     def is_tie(self, better: np.ndarray, worse: np.ndarray) -> bool:
         (gain, error), loss = self.gain(better, worse), self.loss(better)
@@ -135,7 +136,9 @@ def choose(judge: Judge, paths: Sequence[np.ndarray], *, may_blend: bool) -> Cho
     for entry, place in enumerate(places):
         if judge.is_tie(best, values[entry]):
             return {(entry, place): 1.0}
-    return {(entry, places[entry]): float(shares[entry]) for entry in np.flatnonzero(shares)}
+    return {
+        (entry, places[entry]): float(shares[entry]) for entry in np.flatnonzero(shares).tolist()
+    }
 
 
 def choose_without(

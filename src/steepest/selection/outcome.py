@@ -191,8 +191,8 @@ def _leaderboard(
         )
     rank = ("finished", "dropped", "skipped").index
     board.sort(key=lambda row: (rank(row["status"]), row["loss"] is None, row["loss"] or 0))
-    blank = {"settings": {}, "metric": None, "loss": None, "rows": 0, "share": 0.0, "chosen": False}
+    blank = {"metric": None, "loss": None, "rows": 0, "share": 0.0, "chosen": False}
     return board + [
-        {"model": name, "title": name, **blank, "status": "skipped", "reason": why}
+        {"model": name, "title": name, "settings": {}, **blank, "status": "skipped", "reason": why}
         for name, why in skipped.items()
     ]

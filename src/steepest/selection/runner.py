@@ -24,6 +24,8 @@ _SEPARATED = 1e-5  # Where classes separate, the log loss falls for ever
 class Runner:
     """Walks from its start in whichever direction the loss over all its folds falls."""
 
+    judge: Judge
+
     def __init__(self, recipe: Recipe, fixed: Settings, shape: Shape, seed: int) -> None:
         self.recipe, self._entry, self._fixed, self.seed = recipe, recipe, fixed, seed
         self.candidate = candidate = CANDIDATES[recipe.model]
