@@ -163,3 +163,44 @@ def exp(_: Any, values: Any) -> Any:
         return _if_less(builder, x, x.type(-460.0), x.type(0.0), result)
 
     return values(values), _lanewise(write)
+
+
+@intrinsic
+def transpose_eight(
+    _: Any, X: Any, rows: Any, column: Any, origin: Any, scale: Any, strip: Any, lane: Any
+) -> Any:
+    """Write `(X[rows[lane + i], column + j] - origin[column + j]) * scale` to
+    `strip[column + j, lane + i]`, for i and j up to 8. X is row-major."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        column, scale, lane = arguments[2], arguments[4], arguments[6]
+
+        def cell(argument: int, *index: Any) -> Any:
+            kind = signature.args[argument]
+            array = context.make_array(kind)(context, builder, arguments[argument])
+            return cgutils.get_item_pointer(context, builder, kind, array, index)
+
+        def eight(argument: int, *index: Any) -> Any:
+            element = context.get_value_type(signature.args[argument].dtype)
+            return builder.bitcast(cell(argument, *index), ir.VectorType(element, 8).as_pointer())
+
+        centre, lines = builder.load(eight(3, column), align=8), []
+        scales = builder.insert_element(centre.type(None), scale, _WORD(0))
+        scales = builder.shuffle_vector(scales, scales, ir.VectorType(_WORD, 8)(None))
+        result = ir.VectorType(context.get_value_type(strip.dtype), 8)
+        for i in range(8):
+            row = builder.load(cell(1, builder.add(lane, lane.type(i))))
+            values = builder.fpext(builder.load(eight(0, row, column), align=4), centre.type)
+            values = builder.fmul(builder.fsub(values, centre, flags=_EXACT), scales, flags=_EXACT)
+            lines.append(builder.fptrunc(values, result))
+        for bit in (1, 2, 4):  # Swap the off-diagonal blocks of this size
+            low = ir.VectorType(_WORD, 8)([8 + j - bit if j & bit else j for j in range(8)])
+            high = ir.VectorType(_WORD, 8)([8 + j if j & bit else j + bit for j in range(8)])
+            lines = [
+                builder.shuffle_vector(lines[i & ~bit], lines[i | bit], high if i & bit else low)
+                for i in range(8)
+            ]
+        for j, line in enumerate(lines):
+            builder.store(line, eight(5, builder.add(column, column.type(j)), lane), align=4)
+
+    return types.void(X, rows, types.intp, origin, types.float64, strip, types.intp), generate

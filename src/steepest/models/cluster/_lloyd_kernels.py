@@ -15,6 +15,8 @@ from steepest.models.cluster._strip_kernels import BEST, LABEL, SECOND, pack, tw
 # The lines of `tally`: changes in each cluster's weight and rows, arrivals, and their error
 WEIGHT, COUNT, ARRIVALS, ERROR = range(4)
 
+PANEL = 2 * LANES  # The float32 values in a register
+
 _SINGLE_ROUNDING = 2.0**-24
 _LARGEST_SINGLE = 3e38
 
@@ -110,13 +112,47 @@ def reassign_dense(
 
 
 @kernel
+def _two_least(
+    length: float, norms: Array, products: Array, unit: float
+) -> tuple[int, float, float]:
+    label, best, second = 0, np.inf, np.inf
+    for g in range(len(norms)):
+        distance = length + norms[g] - 2 * unit * products[0, g]
+        label = g if distance < best else label
+        best, second = min(distance, best), min(second, max(distance, best))
+    return label, best, second
+
+
+@kernel
+def _exact_nearest_sparse(
+    data: Array, columns: Array, centres: Array, norms: Array, length: float, written: Array
+) -> tuple[int, float, float]:
+    """For one row. `written` is a row of zeros, and is left so."""
+    products = np.zeros((1, len(centres)))
+    for g in range(len(centres)):
+        for cell in range(len(data)):
+            products[0, g] += centres[g, columns[cell]] * data[cell]
+    label, best, second = _two_least(length, norms, products, 1.0)
+    rounding = (len(data) + 8) * 8 * EPSILON * length
+    if second - best > rounding or rounding < 1e-10 * second:
+        return label, best + rounding, second - rounding
+    for cell in range(len(data)):  # So far from zero that only differences can tell
+        written[0, columns[cell]] = data[cell]
+    label, best, second = _exact_nearest(written, 0, centres)
+    for cell in range(len(data)):
+        written[0, columns[cell]] = 0.0
+    return label, best, second
+
+
+@kernel
 def reassign_sparse(
     data: Array,
     columns: Array,
     bounds: Array,
     centres: Array,
-    panels: Array,
+    screen: Array,
     norms: Array,
+    scale: float,
     loss: Array,
     labels: Array,
     slack: Array,
@@ -124,40 +160,34 @@ def reassign_sparse(
     sums: Array,
     tally: Array,
 ) -> None:
-    """As `reassign_dense`, with `sums` about zero. `panels` is `centres.T`, padded."""
-    rows, products = np.empty(len(labels) + 1, np.uint64), np.empty((1, panels.shape[1]))
-    written = np.zeros((1, len(panels)))
+    """As `reassign_dense`, with `sums` about zero. `screen` is `centres.T * scale`, padded."""
+    rows, written = np.empty(len(labels) + 1, np.uint64), np.zeros((1, len(screen)))
+    products, unit, longest = np.empty((1, screen.shape[1]), np.float32), 1 / scale, 0.0
+    for g in range(len(norms)):
+        longest = max(longest, np.sqrt(norms[g]))
     for place in range(_in_doubt(0, labels, slack, loss, rows)):
         row = np.int64(rows[place])
         begin, end, length = bounds[row], bounds[row + 1], 0.0
         for cell in range(begin, end):
             length += np.float64(data[cell]) ** 2
-        for g in range(0, len(centres), 2 * LANES):
-            near = far = full_like(load_register(panels, 0, g), 0)
-            if g + LANES < len(centres):
-                for cell in range(begin, end):
-                    near += load_register(panels, columns[cell], g) * data[cell]
-                    far += load_register(panels, columns[cell], g + LANES) * data[cell]
-                store(products, 0, g + LANES, far)
-            else:
-                for cell in range(begin, end):
-                    near += load_register(panels, columns[cell], g) * data[cell]
+        for g in range(0, len(centres), 2 * PANEL):
+            near = far = full_like(load_register(screen, 0, g), 0)
+            beside = min(g + PANEL, screen.shape[1] - PANEL)
+            for cell in range(begin, end):
+                near += load_register(screen, columns[cell], g) * data[cell]
+                far += load_register(screen, columns[cell], beside) * data[cell]
             store(products, 0, g, near)
-        new, best, second = 0, np.inf, np.inf
-        for g in range(len(centres)):
-            distance = length + norms[g] - 2 * products[0, g]
-            new = g if distance < best else new
-            best, second = min(distance, best), min(second, max(distance, best))
-        rounding = (np.float64(end - begin) + 8) * 8 * EPSILON * length
-        if second - best <= rounding and rounding > 1e-10 * second:  # Far from zero
-            for cell in range(begin, end):
-                written[0, columns[cell]] = data[cell]
-            (new, best, second), rounding = _exact_nearest(written, 0, centres), 0.0
-            for cell in range(begin, end):
-                written[0, columns[cell]] = 0.0
+            store(products, 0, beside, far)
+        new, best, second = _two_least(length, norms, products, unit)
+        rounding = (np.float64(end - begin) + 8) * 2 * _SINGLE_ROUNDING * np.sqrt(length) * longest
+        rounding += 8 * EPSILON * (length + longest**2)
+        best, second = best + rounding, second - rounding
+        if not (second > best and 1e-40 < length < 1e40):
+            own = (data[begin:end], columns[begin:end])
+            new, best, second = _exact_nearest_sparse(*own, centres, norms, length, written)
         tally[ERROR, 0] += 0 * length
         old, labels[row] = labels[row], new
-        slack[row] = np.sqrt(second - rounding) * (1 - 1e-9) - np.sqrt(best + rounding)
+        slack[row] = np.sqrt(second) * (1 - 1e-9) - np.sqrt(best)
         if new != old and len(sums):
             share = weight[row] if len(weight) else 1.0
             _count_move(old, new, share, best, tally)
@@ -195,3 +225,20 @@ def sparse_errors(
             covered += centre * centre
         rest = norms[g] - covered
         out[i] = error + (rest if rest > 64 * EPSILON * covered else 0.0)
+
+
+@kernel
+def transpose(centres: Array, scale: float, out: Array) -> None:
+    for first in range(0, len(out), 64):
+        for g in range(len(centres)):
+            for j in range(np.uint64(first), np.uint64(min(first + 64, len(out)))):
+                out[j, g] = centres[g, j] * scale
+
+
+@kernel
+def advance(means: Array, sums: Array, about_zero: Array, weight: Array) -> None:
+    """Turn `sums` of `x - mean` into new means. This much of their weight was of plain `x`."""
+    for g in range(len(means)):
+        whole, extra = weight[g] if weight[g] > 0 else np.inf, about_zero[g]
+        for j in range(means.shape[1]):
+            sums[g, j] = means[g, j] + (sums[g, j] - extra * means[g, j]) / whole

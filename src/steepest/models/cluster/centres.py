@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from steepest.core.arrays import Array
-from steepest.core.engine.intrinsics import LANES
+from steepest.core.engine.intrinsics import LANES, aligned_zeros
 from steepest.core.engine.block import Batch, Block, median_of_three
 from steepest.core.engine.dense import NO_EXTRA, NO_WEIGHT
 from steepest.core.statistics.sums import Sums
@@ -84,13 +84,12 @@ class Centres:
         scale = math.ldexp(1.0, min(40 - math.frexp(np.abs(moved).max())[1], 500))
         return (moved * scale).astype(np.float32), origin, scale
 
-    def _as_panels(self) -> tuple[Array, Array]:
-        count, width = self.points.shape
-        padded = -(-count // LANES) * LANES
-        memory = np.zeros(width * padded + 8)
-        panels = memory[-memory.ctypes.data // 8 % 8 :][: width * padded].reshape(width, padded)
-        panels[:, :count] = self.points.T
-        return panels, np.vecdot(self.points, self.points)
+    def _as_panels(self) -> tuple[Array, Array, float]:
+        (count, width), norms = self.points.shape, np.vecdot(self.points, self.points)
+        scale = math.ldexp(1.0, -math.frexp(math.sqrt(norms.max()))[1])
+        screen = aligned_zeros(width, -(-count // kernels.PANEL) * LANES).view(np.float32)
+        kernels.transpose(self.points, scale, screen)
+        return screen, norms, scale
 
     @cached_property
     def _ones(self) -> Array:

@@ -15,10 +15,14 @@ _QUANTILES = 50
 _STEPS_IN_DEVIATION = 16
 _NO_FACTORS = np.empty((0, 0, 0))
 _ON_THE_FLOOR = 1.001
+_UNLIMITED = 1e12
 
 
-def local_spread(points: Array, weight: Array, deviation: Array) -> Array:
-    """Each column's spread where its values lie, which gaps and outliers do not widen."""
+def local_spread(points: Array, weight: Array, deviation: Array) -> tuple[Array, Array]:
+    """Each column's spread where its values lie, which gaps and outliers do not widen.
+
+    Also the usual step between its values, if many are tied.
+    """
     values = np.empty((points.shape[1], _QUANTILES))
     kernels.quantiles(points, np.ascontiguousarray(points.T).argsort(axis=1), weight, values)
     steps = values[:, 1:] - values[:, :-1]
@@ -26,7 +30,8 @@ def local_spread(points: Array, weight: Array, deviation: Array) -> Array:
     steps.sort(axis=1)
     middle = steps[np.arange(len(steps)), (ties + _QUANTILES - 2) // 2]
     spread = np.minimum(middle * _STEPS_IN_DEVIATION, deviation)
-    return np.where(spread > 0, spread, np.where(deviation > 0, deviation, 1.0))
+    spread = np.where(spread > 0, spread, np.where(deviation > 0, deviation, 1.0))
+    return spread, middle * (ties > 0)
 
 
 @dataclass
@@ -39,7 +44,8 @@ class Constraint:
 
     form: str
     floor: Array
-    added: float = 0.0
+    added: float
+    steps: Array  # Between each column's values, if many are tied; else 0
 
     @property
     def is_diagonal(self) -> bool:
@@ -88,25 +94,34 @@ class Constraint:
     def collapse(self, mixture: Mixture) -> Array:
         """The log density that each component gains by lying flat where the data as a whole do not.
 
-        The floor alone sets that gain, so it is no evidence for the component.
+        That is no evidence for it. A flat direction is credited with the whole data's spread; or,
+        among tied values, with the density of a value smeared over one step.
         """
         weights, means, covariances = mixture
-        least, gains = self.floor + self.added, np.zeros(len(weights))
-        flat = np.flatnonzero(~self.exceeds(covariances, _ON_THE_FLOOR * least))
+        least = _ON_THE_FLOOR * np.maximum(self.floor + self.added, self.steps**2 / 12)
+        flat, gains = np.flatnonzero(~self.exceeds(covariances, least)), np.zeros(len(weights))
         if not len(flat):
             return gains
-        root = np.sqrt(least)
+        root, smeared = np.sqrt(least), np.where(self.steps > 0, np.e, _UNLIMITED)
         gaps = (means - means[0] - weights @ (means - means[0])) / root
         if self.is_diagonal:
             own = covariances[:, 0] / least
-            return (own <= _ON_THE_FLOOR) @ np.log(weights @ (own + gaps**2)) / 2
+            return _gain(own, np.minimum(weights @ (own + gaps**2), smeared))
         own = covariances / root / root[:, None]
         whole = np.einsum("g,gij->ij", weights, own) + gaps.T * weights @ gaps
         for g in flat:
             values, axes = np.linalg.eigh(own[g])
-            axes = axes[:, values <= _ON_THE_FLOOR]
-            gains[g] = np.log(np.maximum(np.linalg.eigvalsh(axes.T @ whole @ axes), 1)).sum() / 2
+            axes = axes[:, values <= 1]
+            spread, turn = np.linalg.eigh(axes.T @ whole @ axes)
+            credited = np.minimum(spread, smeared @ (axes @ turn) ** 2)
+            gains[g] = _gain(values[values <= 1] @ turn**2, credited)
         return gains
+
+
+def _gain(own: Array, credited: Array) -> Array:
+    """Given variances along some axes, in units of the least that is not flat."""
+    gains = np.log(np.maximum(credited, 1e-300) / np.maximum(own, 1e-300)) - own
+    return np.where(own <= 1, np.maximum(gains, 0), 0).sum(axis=-1) / 2
 
 
 def public_shape(form: str, count: int, width: int) -> tuple[int, ...]:

@@ -18,6 +18,7 @@ _PLAIN_STEPS_FIRST = 2
 _LEAP_GROWTH = 4
 # The step after a leap can gain little with much left to gain, so several are judged together
 _STEPS_JUDGED = 4
+_NEGLIGIBLE = 1e-4  # This share of `tol` ends the climb in one step
 
 
 @dataclass
@@ -81,11 +82,15 @@ def climb(
         history.append(likelihood)
         if watch(new):
             result.stop = Stop.CALLBACK
-        elif abs(likelihood - history[max(result.steps - _STEPS_JUDGED, 0)]) < tol or (
-            abs(likelihood - history[-2]) < tol / 1e4
-        ):
+        elif _has_levelled(history, tol):
             result.stop = Stop.CONVERGED
     return result
+
+
+def _has_levelled(history: list[float], tol: float) -> bool:
+    if len(history) > _STEPS_JUDGED and abs(history[-1] - history[-1 - _STEPS_JUDGED]) < tol:
+        return True
+    return abs(history[-1] - history[-2]) < tol * _NEGLIGIBLE
 
 
 def _leap(

@@ -77,10 +77,13 @@ class Densities(NamedTuple):
             )
         *shares, log_density = self._judge(batch.X, kernels.SHARES, count + 1).T
         for g, share in enumerate(shares):
+            block, weight = batch.X, np.ascontiguousarray(batch.weighted(share))
             chosen = np.flatnonzero(share > _LEAST_SHARE)
+            if len(chosen) < 0.8 * len(share):
+                block = DenseBlock(read_only(block.rows_at(chosen)), 0, len(chosen))
+                weight = weight[chosen]
             if len(chosen):
-                block = DenseBlock(read_only(batch.X.rows_at(chosen)), 0, len(chosen))
-                gram = block.centred(self.means[g]).gram(batch.weighted(share)[chosen])
+                gram = block.centred(self.means[g]).gram(weight)
                 totals[g], sums[g], scatter[g] = gram[-1, -1], gram[-1, :-1], gram[:-1, :-1]
         return Sums((batch.total(log_density), totals, sums, scatter))
 

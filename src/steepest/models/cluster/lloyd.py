@@ -49,15 +49,14 @@ class _Clusters:
         sums, tally = self.rows.reduce(step, quadratic=sparse)
         if not np.isfinite(tally[kernels.ERROR].sum()):
             reject_overflow(self.rows)
-        if sparse:
-            sums -= tally[kernels.WEIGHT, :, None] * self.means
         before = self.weight
         self.count = self.count + tally[kernels.COUNT]
         self.weight = (before + tally[kernels.WEIGHT]) * (self.count > 0)
         if (self.weight < _LEAST_WEIGHT_KEPT * before).any():
             self.recount(self.means)
         else:
-            self.means = moved(self.means, sums, self.weight)
+            kernels.advance(self.means, sums, tally[kernels.WEIGHT] * sparse, self.weight)
+            self.means = sums
         return tally
 
     def recount(self, about: Array) -> Array:
@@ -104,7 +103,7 @@ def lloyd(
     """Stop when no row changes cluster, or the squared moves are within `tol` of the variance."""
     clusters, centres = _Clusters(rows, start), start
     loss, enough, shift = np.zeros(len(start)), 0.0, 0.0
-    stop, squares, steps = Stop.MAX_ITER, None, 0
+    stop, squares, steps, corrected = Stop.MAX_ITER, None, 0, False
     while steps < max_iter and stop is Stop.MAX_ITER:
         steps += 1
         tally = clusters.assign(centres, loss)
@@ -113,10 +112,11 @@ def lloyd(
         if not tally[kernels.ARRIVALS].any():
             squares = clusters.recount(centres)
             drift = clusters.weight * _squared_lengths(clusters.means - centres)
-            rounding = clusters.weight * _squared_lengths(np.spacing(centres))
-            if (drift <= _MOST_DRIFT**2 * squares + rounding).all():
+            sound = (drift <= _MOST_DRIFT**2 * squares).all()
+            if sound or (corrected and clusters.count.all()):
                 stop = Stop.CONVERGED
                 break
+        corrected = squares is not None
         new = clusters.means if clusters.count.all() else clusters.refilled(centres)
         moves = _squared_lengths(new - centres)
         centres, loss, shift, squares = new, _slack_lost(np.sqrt(moves)), moves.sum(), None

@@ -38,7 +38,7 @@ class GaussianMixture(DensityMixin, Estimator):
         Added to each variance. By default nothing is, and a floor follows each column's scale.
     max_iter : int
     n_init : int or "auto"
-        How many starts to try for a few steps. "auto" is 3 to 5.
+        How many starts to try for a few steps. "auto" is 3 to 10.
     init_params : "kmeans", "k-means++", "random" or "random_from_data"
     weights_init, means_init, precisions_init : array, optional
     random_state : int, generator or None

@@ -25,6 +25,7 @@ _TRIAL_STEPS = 10
 _SAMPLE_STEPS = 200
 _SAMPLE_TOL = 1e-5
 _AUTOMATIC_STARTS = 5
+_CHEAP_WORK = 2e4  # Products in a step, below which starts and their steps are doubled
 
 
 class Starter:
@@ -46,23 +47,31 @@ class Starter:
         self._deviation = np.sqrt(column_moments(rows).variance)
         self.constant = np.flatnonzero(self._deviation == 0)
         weight = np.ones(even.X.shape[0]) if even.weight is None else even.weight
-        self._spread = local_spread(even.X.dense(), weight, self._deviation)
+        self._spread, steps = local_spread(even.X.dense(), weight, self._deviation)
         floor = self._spread**2 * (_FLOOR if reg_covar is None else _FLOOR_FOR_ROUNDING)
         if form == "spherical":
             floor[:] = np.mean(floor[self._deviation > 0] if self._deviation.any() else floor)
-        self.constraint = Constraint(form, np.maximum(floor, 1e-300), reg_covar or 0.0)
+        self.constraint = Constraint(form, np.maximum(floor, 1e-300), reg_covar or 0.0, steps)
 
     def best(self, method: str, starts: int | None) -> Mixture:
         """The likeliest start, not counting what it gains by collapse."""
         if self._count == 1:
             return self._from_labels(np.zeros(self._sample.X.shape[0], np.intp))
-        mixtures = [self._from_labels(labels) for labels in self._partitions(method, starts)]
         rows = MemoryRows(self._sample.X.dense(), self._sample.columns)
-        best = mixtures[0]
-        if len(mixtures) > 1:
-            trials = [climb(rows, m, self.constraint, _TRIAL_STEPS, _SAMPLE_TOL) for m in mixtures]
-            scores = np.array([self._honest_score(trial) for trial in trials])
-            best = trials[np.argmax(scores >= scores.max() - 1e-7)].mixture
+        work = rows.n_stored * self._count * (1 if self.constraint.is_diagonal else rows.n_features)
+        effort = 2 if work < _CHEAP_WORK else 1
+        trials: dict[bytes, Climb] = {}
+        for number, labels in enumerate(self._labellings(method), 1):
+            if (partition := _name_of(labels, self._count)) not in trials:
+                start, steps = self._from_labels(labels), effort * _TRIAL_STEPS
+                trials[partition] = climb(rows, start, self.constraint, steps, _SAMPLE_TOL)
+            # The clusters are clear if the first three starts agree, and EM has nothing to add
+            history = trials[partition].likelihoods
+            clear = number == 3 and len(trials) == 1 and history[-1] - history[0] < 10 * _SAMPLE_TOL
+            if number == (starts or effort * _AUTOMATIC_STARTS) or (clear and not starts):
+                break
+        scores = np.array([self._honest_score(trial) for trial in trials.values()])
+        best = list(trials.values())[np.argmax(scores >= scores.max() - 1e-7)].mixture
         if rows.n_rows < self._all.n_rows:
             best = climb(rows, best, self.constraint, _SAMPLE_STEPS, _SAMPLE_TOL).mixture
         return best
@@ -83,18 +92,6 @@ class Starter:
             return np.ones(len(self._spread))
         return np.where(self._deviation > 0, self._deviation, 1.0)
 
-    def _partitions(self, method: str, starts: int | None) -> list[Array]:
-        """Those that differ. If the first three agree, the clusters are clear."""
-        found: dict[bytes, Array] = {}
-        for number, labels in enumerate(self._labellings(method), 1):
-            member = np.zeros(self._count, np.intp)
-            member[labels] = np.arange(len(labels))
-            found.setdefault(member[labels].tobytes(), labels)
-            clear = not starts and number == 3 and len(found) == 1
-            if clear or number == (starts or _AUTOMATIC_STARTS):
-                break
-        return list(found.values())
-
     def _labellings(self, method: str) -> Iterator[Array]:
         batch, count, random = self._sample, self._count, self._random
         points = batch.X.dense() - batch.X.typical_row()
@@ -109,7 +106,8 @@ class Starter:
             yield random.permutation(len(points)) % count
         while True:
             draws, by_error = seed_draws(random, 1, count)[0], method != "random_from_data"
-            yield standard.labels_in_order(standard.seeded(draws, by_error, steps=0))
+            # Not the best of several rows for each centre: those starts would be too alike
+            yield standard.labels_in_order(standard.seeded(draws[:, :1].copy(), by_error, steps=0))
 
     def _whitened(self, points: Array) -> Array:
         moments = Moments.of(self._sample.X, self._sample.weight)
@@ -135,3 +133,10 @@ class Starter:
     def _honest_score(self, trial: Climb) -> float:
         mixture = trial.mixture
         return trial.likelihoods[-1] - mixture.weights @ self.constraint.collapse(mixture)
+
+
+def _name_of(labels: Array, count: int) -> bytes:
+    """The same for two labellings that differ only in their numbering."""
+    member = np.zeros(count, np.intp)
+    member[labels] = np.arange(len(labels))
+    return member[labels].tobytes()
