@@ -87,3 +87,12 @@ def test_columns_are_ranked_on_the_given_rows_alone():
     problem = Problem("regression", features, y)
     assert rank_columns(problem, np.arange(200))[0] == "a"
     assert rank_columns(problem, np.arange(200, 400))[0] == "b"
+
+
+def test_gains_are_over_the_calibrated_model_that_the_user_has():
+    given = table(200, 30, line).with_columns(pl.col("y") > 0)
+    overfitted = {"model": "linear", "settings": STRAIGHT | {"penalty": 0.001}}
+    report = steepest.train(given, "y", **overfitted).report
+    advice = next(each for each in report["advice"] if each["remedy"] == "more regularisation")
+    after = steepest.train(given, "y", advice=False, **advice["keywords"]).report["score"]["value"]
+    assert advice["gain"] == pytest.approx(report["score"]["value"] - after, abs=0.03)

@@ -7,7 +7,7 @@ import numpy as np
 
 from steepest.advice.consultation import check_level, consult
 from steepest.advice.recipes import CHEAP_MODELS, RecipeRemedies
-from steepest.advice.subject import Subject, folds_holding
+from steepest.advice.subject import Calibrate, Subject, folds_holding
 from steepest.selection.metrics import score as score_of
 from steepest.selection.outcome import Outcome
 from steepest.selection.problem import Problem, take
@@ -31,11 +31,12 @@ def advise(
     groups: np.ndarray | None = None,
     times: np.ndarray | None = None,
     score: dict[str, Any] | None = None,
+    calibrate: Calibrate | None = None,
 ) -> dict[str, Any]:
     """Return the report's advice. `command` is the user's, to which a remedy adds flags.
 
     `groups` or `times` give each row's, where they decide the split. `score` is the reported one,
-    from which the forecast starts.
+    from which the forecast starts. `calibrate` is what `train` does to a classifier.
     """
     check_level(good_enough, metric)
     rows, remedies = outcome.rows, RecipeRemedies(problem, outcome, command, seed)
@@ -61,6 +62,8 @@ def advise(
         groups=groups,
         times=None if times is None else np.nan_to_num(times, nan=-np.inf),
         blend=outcome.predicted if is_blend else None,
+        calibrate=calibrate if problem.n_classes else None,
+        grows=remedies.recipe.model in ("trees", "svm"),
         side_by_side=True,
     )
     result = consult(subject, good_enough=good_enough, seed=seed, progress=progress, seconds=budget)

@@ -12,6 +12,7 @@ from steepest.advice.subject import Fit, Option, Subject
 from steepest.advice.yardstick import HeldOut, Yardstick, shares
 from steepest.core.engine.threads import run_tasks
 from steepest.selection.folds import N_FOLDS
+from steepest.selection.problem import take
 
 T = TypeVar("T")
 
@@ -31,6 +32,11 @@ class Run:
     rows: float  # Trained on, as a mean over the folds
     predicted: np.ndarray
     seen: tuple[HeldOut, np.ndarray] | None = None
+    before_calibration: "Run | None" = None
+
+    @property
+    def raw(self) -> "Run":
+        return self.before_calibration or self
 
     def training_loss(self, stick: Yardstick) -> float | None:
         return None if self.seen is None else self.seen[0].loss(stick, self.seen[1])
@@ -56,7 +62,14 @@ class Bench:
 
     def run(self, option: Option, share: float | None = None, *, seen: bool = False) -> Run:
         """Fit on this share of each fold's training rows; by default, on as many as allowed."""
-        share = self.share_used if share is None else share
+        run = self._run(option, self.share_used if share is None else share, seen)
+        calibrate, weights = self.subject.calibrate, take(self.problem.weights, self.rows)
+        if not (calibrate and (found := calibrate(self.held_out.y, run.predicted, weights))):
+            return run
+        own = run.seen and (run.seen[0], found.apply(run.seen[1]))
+        return Run(run.rows, found.apply(run.predicted), own, run)
+
+    def _run(self, option: Option, share: float, seen: bool) -> Run:
         if option.predicted is not None and share == 1 and not seen:
             return Run(self.full_rows, option.predicted[self._places])
         trains = [train[: max(1, round(share * len(train)))] for train in self._trains]
@@ -65,10 +78,8 @@ class Bench:
             lambda k: _predict(option.fit, np.sort(trains[k]), np.r_[self._tests[k], retested[k]]),
             range(self.n_folds),
         )
-        size, pairs = (
-            float(np.mean(list(map(len, trains)))),
-            list(zip(fits, self._tests, strict=True)),
-        )
+        size = float(np.mean(list(map(len, trains))))
+        pairs = list(zip(fits, self._tests, strict=True))
         predicted = np.concatenate([fit[: len(test)] for fit, test in pairs])
         if not seen:
             return Run(size, predicted)

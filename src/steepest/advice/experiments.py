@@ -4,8 +4,6 @@ import math
 import time
 from dataclasses import dataclass
 
-import numpy as np
-
 from steepest.advice.bench import Bench, ExperimentError, Run
 from steepest.advice.subject import Option, Remedy
 from steepest.advice.yardstick import Gain, Yardstick
@@ -21,7 +19,6 @@ class Experiment:
     name: str
     best: Option
     gain: Gain
-    predicted: np.ndarray  # Each fold by the dose that did best on the others
     doses: list[tuple[Option, Run]]
 
 
@@ -55,4 +52,4 @@ def run_remedy(
         return None
     best, predicted = bench.choose(stick, [run for _, run in doses])
     gain = held_out.gain(stick, now.predicted, predicted)
-    return Experiment(remedy.name, doses[best][0], gain, predicted, doses)
+    return Experiment(remedy.name, doses[best][0], gain, doses)

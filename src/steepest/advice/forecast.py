@@ -67,6 +67,7 @@ class Forecast:
     slack: np.ndarray  # By curve: a departure from its family, for each doubling
     stretch: np.ndarray
     weight: np.ndarray
+    gap: float  # The reducible share, as the training loss tells it
 
     @classmethod
     def of(cls, bench: Bench, curve: list[Run], stick: Yardstick) -> "Forecast":
@@ -89,6 +90,7 @@ class Forecast:
             # With about as many parameters as rows, the loss peaks and falls again.
             for run, expected, doubt in ((smaller, 0.5, 0.6), (larger, -0.05, 0.25)):
                 erratic = (exponent == 0) & (reducible * curve[0].rows > _SATURATED * run.rows)
+                erratic &= not bench.subject.grows
                 miss[erratic], misfit[erratic] = measured.value - expected, doubt
             spread = np.hypot(measured.error, misfit)
             log_weight -= np.log(spread) + 2.5 * np.log1p((miss / spread) ** 2 / _HEAVY_TAILS)
@@ -97,7 +99,8 @@ class Forecast:
         log_weight -= _UNLIKELY * (reducible > _room_to_fall(bench, curve, stick))
         weight = np.exp(np.nan_to_num(log_weight - np.nanmax(log_weight), nan=0.0))
         slack, stretch = random.standard_normal((2, len(weight)))
-        return cls(reducible, exponent, starts, 0.5 * missed * slack, np.exp(0.3 * stretch), weight)
+        slack, stretch = 0.5 * missed * slack, np.exp(0.3 * stretch)
+        return cls(reducible, exponent, starts, slack, stretch, weight, gap)
 
     def gain(self, factor: float, *, on_average: bool = False) -> tuple[float, float, float]:
         """The logarithm of (loss now / loss then): its median, and a 95% range.
@@ -154,7 +157,10 @@ def scores_with_more_rows(
     if None in (score["low"], score["high"]):
         return {"factor": factor, "value": score["value"], "low": None, "high": None}
     now = stick.loss(score["value"])
-    better, worse = sorted(math.log(stick.loss(score[end]) / now) for end in ("low", "high"))
+    luck = math.sqrt(
+        1 + forecast.gap / 2
+    )  # The more variance, the more one fit differs from another
+    better, worse = sorted(luck * math.log(stick.loss(score[end]) / now) for end in ("low", "high"))
     gain = forecast.gain(factor)
     # A fold learns from fewer rows than the final model does.
     everything = forecast.gain(factor * len(subject.problem.y) / bench.full_rows)

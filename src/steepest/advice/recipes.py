@@ -48,8 +48,9 @@ class RecipeRemedies:
             if name in PENALTY_REMEDIES and is_cheap:
                 found.append(Remedy(name, self._walk(name, nearest, 12), fewest=2))
             elif self.recipe.model == "linear" and is_alone and name != "smaller model":
-                # Added features need a penalty of their own.
-                found.append(Remedy(name, self._at_each_penalty(nearest), gradual=False))
+                # A penalty that suits a line which finds nothing would smother the new features.
+                doses = self._at_each_penalty(nearest, 10 * nearest.settings["penalty"])
+                found.append(Remedy(name, doses, gradual=False))
             elif name == "more iterations" and not is_alone and (longer := self._raced_longer()):
                 found.append(Remedy(name, [self.option(longer)]))
             else:
@@ -95,10 +96,9 @@ class RecipeRemedies:
         longer = [r for r, new in changes if set(new) == {"rounds"} and new["rounds"] > rounds]
         return longer[-1] if longer else None
 
-    def _at_each_penalty(self, recipe: Recipe) -> Iterator[Option]:
-        for penalty in _PENALTIES:
-            if penalty < len(self._problem.y):
-                yield self.option(Recipe(recipe.model, recipe.settings | {"penalty": penalty}))
+    def _at_each_penalty(self, recipe: Recipe, most: float = math.inf) -> Iterator[Option]:
+        for penalty in [p for p in _PENALTIES if p <= min(most, len(self._problem.y))] or [most]:
+            yield self.option(Recipe(recipe.model, recipe.settings | {"penalty": penalty}))
 
     def _boosted_trees(self) -> Iterator[Option]:
         trees, shape = CANDIDATES["trees"], Shape.of(self._problem, np.arange(len(self._problem.y)))

@@ -11,6 +11,8 @@ from steepest.selection.problem import Problem
 
 # Learns from the first rows alone, and gives numbers or class probabilities for the second
 Fit = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# From answers, their probabilities and weights: something to `apply`, or None if nothing is needed
+Calibrate = Callable[[np.ndarray, np.ndarray, np.ndarray | None], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,8 @@ class Subject:
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     blend: np.ndarray | None = None  # Held-out predictions of a blend that is used in its place
+    calibrate: Calibrate | None = None  # What is done to a classifier before it is used
+    grows: bool = False  # Whether it gains parameters with its rows, as trees and neighbours do
     side_by_side: bool = False  # Whether its fits may run on threads
     ruled_out: Sequence[str] = field(default_factory=tuple)  # Sentences: what needs no experiment
 

@@ -57,9 +57,8 @@ def judge(
     bench: Bench, curve: list[Run], experiments: list[Experiment], good_enough: float | None
 ) -> Verdict:
     subject, held_out = bench.subject, bench.held_out
-    now, in_use = largest_fit(curve), bench.in_use(curve[0])
-    tried = [run.predicted for experiment in experiments for _, run in experiment.doses]
-    if not has_signal(bench, [in_use, *tried]):
+    tried = [run.raw.predicted for experiment in experiments for _, run in experiment.doses]
+    if not has_signal(bench, [bench.in_use(curve[0].raw), *tried]):
         return Verdict(
             "no signal",
             "No model that was tried beats guessing the average by more than chance would. "
@@ -67,10 +66,13 @@ def judge(
             + (", or for many more rows." if len(bench.rows) < 1000 else "."),
         )
     if good_enough is not None:
-        return _against_level(bench, now, good_enough)
-    stick = Yardstick.of(_steady_metric(bench), held_out.y)
+        return _against_level(bench, largest_fit(curve), good_enough)
+    # Calibration hides a model's overconfidence, and with it the cause.
+    curve, stick = [run.raw for run in curve], Yardstick.of(_steady_metric(bench), held_out.y)
+    now, in_use = largest_fit(curve), bench.in_use(curve[0])
+    remedied = [bench.choose(stick, [run.raw for _, run in each.doses])[1] for each in experiments]
     loss, at_full = (held_out.loss(stick, each) for each in (now.predicted, in_use))
-    gains = [held_out.gain(stick, now.predicted, each.predicted) for each in experiments]
+    gains = [held_out.gain(stick, now.predicted, each) for each in remedied]
     # The best of several is flattered by luck, so an unproven gain is marked down.
     trusted = [gain.value - gain.error * (gain.value < gain.margin) for gain in gains]
     best = loss * math.exp(-max([0.0, *trusted]))

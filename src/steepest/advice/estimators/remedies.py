@@ -35,6 +35,8 @@ class Remedies:
         self._is_trees = hasattr(self._fitted, "min_samples_leaf") or hasattr(
             self._fitted, "subsample"
         )
+        keeps_rows = any(hasattr(self._fitted, name) for name in ("n_neighbors", "kernel"))
+        self.grows = self._is_trees or (keeps_rows and not self._is_linear)
         self.penalty = self._knobs.penalty(1.0 if self._classifies else examples.problem.y.std())
 
     def all(self) -> list[Remedy]:

@@ -64,5 +64,6 @@ def subject_of(examples: Examples, folds: list[Fold], most_rows: int) -> Subject
         examples.probabilities,
         groups,
         np.arange(len(problem.y)) if in_time else None,
+        grows=remedies.grows,
         ruled_out=remedies.ruled_out(),
     )
