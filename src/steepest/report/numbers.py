@@ -61,7 +61,9 @@ def short(name: object, most: int = _LONGEST_NAME) -> str:
 
 
 def quoted(name: object) -> str:
-    return f"“{short(name)}”"
+    text = short(name)
+    has_quotes = len(text) > 2 and text[0] == text[-1] and text[0] in "'\""
+    return text if has_quotes else f"“{text}”"
 
 
 def some(items: Iterable[Any], most: int = _MOST_LISTED, total: int | None = None) -> str:
