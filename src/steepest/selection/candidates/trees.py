@@ -71,6 +71,12 @@ class Trees(Candidate):
                 entry["log_target"] = True
             rate = 25 / _affordable_rounds(shape, entry)
             entry["learning_rate"] = float(f"{min(0.25, max(0.04, rate)):.1g}")
+        # A few very deep trees act as a random forest does, which suits small and noisy tables
+        forest = entries[3] | {"leaves": rows // 10, "leaf_rows": 2, "penalty": 0.0}
+        forest |= {"column_share": round(0.6 * share, 2), "learning_rate": 0.06}
+        is_suited = shape.task == "regression" and rows >= 500 and _columns(shape) <= 30
+        if is_suited and _affordable_rounds(shape, forest) >= 60:
+            entries[3] = forest
         affordable = [entry for entry in entries if _affordable_rounds(shape, entry) >= 30]
         return affordable or entries[:1]
 
