@@ -7,6 +7,12 @@ from .jobs.model_file import load as load
 from .jobs.model_file import save as save
 from .jobs.trained_model import TrainedModel as TrainedModel
 from .jobs.training import train as train
+from .jobs.unsupervised.cluster import Segments as Segments
+from .jobs.unsupervised.cluster import cluster as cluster
+from .jobs.unsupervised.reduce import Reduction as Reduction
+from .jobs.unsupervised.reduce import reduce as reduce
+from .jobs.unsupervised.unmix import Unmixing as Unmixing
+from .jobs.unsupervised.unmix import unmix as unmix
 from .models.anomaly.gaussian import GaussianAnomalyDetector as GaussianAnomalyDetector
 from .models.cluster.kmeans import KMeans as KMeans
 from .models.cluster.mixture import GaussianMixture as GaussianMixture

@@ -16,7 +16,9 @@ from steepest.cli.demo import demo
 from steepest.cli.evaluate import evaluate
 from steepest.cli.inspect import inspect
 from steepest.cli.predict import predict
+from steepest.cli.reduce import reduce
 from steepest.cli.train import train
+from steepest.cli.unmix import unmix
 from steepest.errors import InputError
 
 app = typer.Typer(
@@ -25,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, evaluate, inspect, cluster, demo):
+for command in (train, predict, evaluate, inspect, cluster, reduce, unmix, demo):
     app.command()(command)
 
 
