@@ -1,4 +1,4 @@
-"""Collaborative filtering beside `implicit` (clicks) and Surprise (ratings), and anomalies.
+"""Collaborative filtering beside `implicit` (clicks) and Surprise (ratings).
 
 `--rows` is the number of ratings, and `--columns` the number of factors for clicks.
 """
@@ -16,7 +16,7 @@ _TOP = 10
 
 
 def _pairs(count: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Users with a few tastes each, items of very unequal popularity, and a rating for each pair."""
+    """Users with a few tastes each, items of very unequal popularity, and each pair's rating."""
     random = np.random.default_rng(seed)
     n_users, n_items, n_tastes, rank = max(50, count // 50), max(40, count // 100), 40, 8
     activity = random.lognormal(0, 0.8, n_users)

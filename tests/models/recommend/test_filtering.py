@@ -62,6 +62,13 @@ def test_the_defaults_come_near_the_noise_whatever_it_is(noise, bound):
     assert rmse(model, pairs[:400], ratings[:400]) < bound
 
 
+@pytest.mark.parametrize(("users", "items", "share"), [(100, 60, 0.25), (2000, 600, 0.02)])
+def test_the_factors_of_a_sparse_table_are_found(users, items, share):
+    pairs, ratings = planted(users, items, share, noise=0.3)
+    model = CollaborativeFilter().fit(pairs[200:], ratings[200:])
+    assert rmse(model, pairs[:200], ratings[:200]) < 0.55  # The biases alone give 0.9
+
+
 def test_noise_is_not_learned():
     pairs = planted()[0]
     ratings = np.random.default_rng(1).normal(size=len(pairs))

@@ -63,14 +63,23 @@ class Folder:
         with ExitStack() as files:
             for name, content in contents.items():
                 path = files.enter_context(atomic_write(self.path / name, overwrite=self.overwrite))
-                if isinstance(content, pl.DataFrame):
-                    write_table(content, path, overwrite=True)
-                else:
-                    content(path)
+                _write(content, path)
 
     def _check(self, names: Iterable[str]) -> None:
         for name in names:
             check_destination(self.path / name, overwrite=self.overwrite, inputs=self.inputs)
+
+
+def _write(content: Content, temporary: Path) -> None:
+    try:
+        if isinstance(content, pl.DataFrame):
+            write_table(content, temporary, overwrite=True)
+        else:
+            content(temporary)
+    except InputError as error:
+        if isinstance(error.__cause__, OSError):  # To be told under the file's real name
+            raise error.__cause__ from None
+        raise
 
 
 def check_whole(value: object, name: str, least: int) -> int:

@@ -115,7 +115,7 @@ class GaussianAnomalyDetector(OutlierMixin, Estimator):
         return np.where(self.score_samples(X) < self.offset_, -1, 1)
 
     def explain(self, X: Any) -> Array:
-        """How many deviations each cell is above what is expected of it, given the rest of its row."""
+        """How many deviations each cell is above what the rest of its row leads one to expect."""
         self._require_fitted()
         if self._whitening.ndim == 1:
             return self._map(X, lambda batch: batch.X.centred(self.mean_).dense() * self._whitening)

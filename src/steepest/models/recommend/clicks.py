@@ -53,6 +53,8 @@ def noise_penalty(links: Links, confidence: float) -> float:
 
 
 class ClickProblem:
+    warm_up = 0
+
     def __init__(
         self,
         links: Links,
@@ -72,7 +74,7 @@ class ClickProblem:
         self.vectors = (users, zero_vectors(links.n_partners, n_factors))
         self._gram = users.T @ users
 
-    def sweep(self) -> None:
+    def sweep(self, warmth: float) -> None:
         users, items = self.vectors
         self._fit(self._by_item, items, self._by_user, users)
         self.rule = replace(

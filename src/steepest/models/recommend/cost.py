@@ -12,7 +12,7 @@ def rating_cost(
     ratings: Array,
     regularization: float = 0.0,
 ) -> float:
-    """Half the squared error over the rated pairs, plus `regularization / 2` of all squared factors.
+    """Half the squared error of the rated pairs, plus `regularization / 2` of the factors' squares.
 
     `pairs` holds row numbers of the two matrices. To include biases, subtract them from `ratings`.
     """

@@ -28,6 +28,7 @@ from steepest.models.recommend.vectors import (
 )
 
 _MOST_FACTORS = 2048
+_RATINGS_AN_ID = 30  # With fewer, no more than 14 factors can be told from noise
 _PAIRS_WORTH_A_WARNING = 10
 
 
@@ -60,7 +61,7 @@ class CollaborativeFilter(Estimator):
     Parameters
     ----------
     n_factors : int, optional
-        By default 30 for ratings, and 64 for clicks. Factors that the data cannot support fade.
+        By default 64 for clicks; for ratings 30, or 14 in a sparse table. Needless ones fade.
     implicit : bool
         The pairs are clicks or purchases, and `ratings`, if given, count them.
     regularization : float, optional
@@ -82,6 +83,8 @@ class CollaborativeFilter(Estimator):
         A rating is the mean, plus the two biases, plus the product of the factors.
     item_means_, item_counts_
         Each item's plain mean rating and number of users.
+    regularization_
+        The penalty that was used, or None where each factor learned its own.
     n_iter_, converged_
     """
 
@@ -140,7 +143,7 @@ class CollaborativeFilter(Estimator):
         if not len(links.values):
             raise InputError("Every count is zero: there are no clicks to learn from.")
 
-        self.n_factors_ = int(self.n_factors or (64 if self.implicit else 30))
+        self.n_factors_ = int(self.n_factors or _default_factors(links, self.implicit))
         random, penalty = rule.generator(self.random_state), self.regularization
         problem: ClickProblem | RatingProblem
         if self.implicit:
@@ -148,6 +151,7 @@ class CollaborativeFilter(Estimator):
             problem = ClickProblem(links, self.n_factors_, penalty, self.confidence, random)
         else:
             problem = RatingProblem(links, self.n_factors_, penalty, self.shrinkage, random)
+        self.regularization_ = None if penalty is None else float(penalty)
         self.n_iter_, stop = alternate(problem, links, self.max_iter, self.tol, self._on_step)
         self.converged_, self.n_features_in_ = stop is Stop.CONVERGED, 2
         self._rule, self._history = problem.rule, links
@@ -371,6 +375,13 @@ class CollaborativeFilter(Estimator):
             raise InputError("the recommender's parts do not fit together")
         self._user_vectors = as_vectors(self._user_vectors)
         self._item_vectors = as_vectors(self._item_vectors)
+
+
+def _default_factors(links: Links, clicks: bool) -> int:
+    """With the two biases, the factors of ratings fill whole cache lines."""
+    if clicks:
+        return 64
+    return 30 if len(links.values) > _RATINGS_AN_ID * (len(links) + links.n_partners) else 14
 
 
 def _count(n: Any) -> int:

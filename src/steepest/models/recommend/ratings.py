@@ -10,6 +10,7 @@ by variational Bayes (as in Lim and Teh, with a variance for each entry):
   films people chose to see says much about their taste, whatever they thought of them.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,7 +27,12 @@ _FIRST_PENALTY = 4.0
 _FIRST_NOISE = 0.7
 _LEAST_NOISE = 1e-6  # A variance. Float32 resolves no less
 _PENALTIES = (1e-5, 1e6)
-_TRAIT_PENALTY = 30.0
+# A factor's penalty is held below this many times the strength of a pattern in pure noise. EM would
+# otherwise switch off every factor of a sparse table before any had found its pattern.
+_FIRST_CEILING, _LAST_CEILING = 0.5, 1.75
+_SWEEPS_TO_LAST_CEILING = 15
+_RELEASE = 100.0
+_TRAIT_PENALTY = 100.0
 _START_FROM_PATTERN, _START_AT_RANDOM = 0.15, 0.05
 
 
@@ -71,6 +77,7 @@ class _Side:
     def __init__(self, links: Links, n_factors: int, *, is_users: bool) -> None:
         self.links, self.vectors = links, zero_vectors(len(links), n_factors + 2)
         self.bias, one = (n_factors, n_factors + 1) if is_users else (n_factors + 1, n_factors)
+        self.n_factors = n_factors
         self.vectors[:, one] = 1
         self.free = np.zeros(self.vectors.shape[1], np.float32)
         self.free[:n_factors] = self.free[self.bias] = 1
@@ -79,12 +86,13 @@ class _Side:
         self.effects = np.zeros((N_TRAITS, len(self.free)), np.float32)
         self.effects[0, one] = 1  # The first trait is always 1
         self.doubt = NONE
+        self.foreseen = np.zeros(len(self.free))  # The mean square of each `expected` entry
 
     def solve(self, span: Span, fixed: Array, fixed_doubt: Array, steps: int = WARM_STEPS) -> float:
         given = {"expected": self.expected, "fixed_doubt": fixed_doubt, "doubt": self.doubt}
         return solve(self.links, span, fixed, self.vectors, self.penalty, self.free, steps, **given)
 
-    def fit(self, other: "_Side", noise: float) -> float:
+    def fit(self, other: "_Side", noise: float, ceiling: float) -> float:
         self.links.reduce(lambda span: (self.solve(span, other.vectors, NONE),))
         return noise
 
@@ -102,10 +110,11 @@ class _LearningSide(_Side):
         self._ridge = np.r_[0, np.full(N_TRAITS - 1, _TRAIT_PENALTY)][:, None]
         gram = weighted.T.astype(np.float64) @ self.traits
         self._inverse = np.linalg.inv(gram + np.diag(self._ridge[:, 0]))
+        self._mean_products = gram / gram[0, 0]
         self._change = np.zeros_like(self.effects)
         self._next_penalty = self.penalty
 
-    def fit(self, other: _Side, noise: float) -> float:
+    def fit(self, other: _Side, noise: float, ceiling: float) -> float:
         """Return the new estimate of the noise's variance."""
         self.effects += self._change
         self.penalty = self._next_penalty
@@ -125,13 +134,25 @@ class _LearningSide(_Side):
         doubts = (doubts - (len(self.links) - count) / self.penalty).clip(
             0
         )  # Empty rows say nothing
-        fitted = (count - self.penalty * doubts) @ self.free  # Degrees of freedom
+        variances, factors = squares + noise * doubts + 1e-30, slice(self.n_factors)
+        # Degrees of freedom. Those of a factor that is all doubt have fitted no noise
+        freedom = (count - self.penalty * doubts) * self.free
+        freedom[factors] *= np.sqrt(squares / variances)[factors]
+        fitted = freedom.sum()
         noise = (cost - self.penalty @ squares + noise * fitted) / len(self.links.values)
         noise = max(float(noise), _LEAST_NOISE)
         self._change[:] = self._inverse @ (pull - self._ridge * self.effects) * self.free
-        penalty = (count * noise / (squares + noise * doubts + 1e-30)).clip(*_PENALTIES)
-        self._next_penalty = np.where(self.free, penalty, 1).astype(np.float32)
+        penalty = count * noise / variances
+        penalty[factors] = np.minimum(penalty, self._ceiling(other, noise) * ceiling)[factors]
+        self.foreseen = (self.effects * (self._mean_products @ self.effects)).sum(axis=0)
+        self._next_penalty = np.where(self.free, penalty.clip(*_PENALTIES), 1).astype(np.float32)
         return noise
+
+    def _ceiling(self, other: _Side, noise: float) -> Array:
+        """The strength of a pattern in pure noise; more for a factor that the traits keep alive."""
+        count = len(self.links.values)
+        chance, other_chance = (math.sqrt(noise * count / len(s.links)) for s in (self, other))
+        return chance * np.maximum(1, _RELEASE * other.foreseen * other_chance / noise)
 
 
 class RatingProblem:
@@ -151,6 +172,7 @@ class RatingProblem:
         self._users = users = side(by_user, n_factors, is_users=True)
         self._items = items = side(by_user.transposed(), n_factors, is_users=False)
         self.vectors, self._noise = (users.vectors, items.vectors), _FIRST_NOISE
+        self.warm_up = _SWEEPS_TO_LAST_CEILING if penalty is None else 0
         start = random.standard_normal((len(links), n_factors), np.float32) * _START_AT_RANDOM
         if isinstance(users, _LearningSide) and isinstance(items, _LearningSide):
             of_items, of_users = find_directions(users.links, items.links, random)
@@ -166,9 +188,10 @@ class RatingProblem:
                 each.penalty[each.bias] = np.clip(penalty, *_PENALTIES)
         users.vectors[:, :n_factors] = start
 
-    def sweep(self) -> None:
-        self._noise = self._items.fit(self._users, self._noise)
-        self._noise = self._users.fit(self._items, self._noise)
+    def sweep(self, warmth: float) -> None:
+        ceiling = _FIRST_CEILING * (_LAST_CEILING / _FIRST_CEILING) ** warmth**2
+        self._noise = self._items.fit(self._users, self._noise, ceiling)
+        self._noise = self._users.fit(self._items, self._noise, ceiling)
 
     @property
     def rule(self) -> RatingRule:

@@ -18,11 +18,14 @@ NONE = zero_vectors(0, 1)
 
 
 class Problem(Protocol):
+    warm_up: int  # The sweeps that it would like to take to reach its final cost
+
     @property
     def vectors(self) -> tuple[Array, Array]:
         """The users' and the items'."""
 
-    def sweep(self) -> None: ...
+    def sweep(self, warmth: float) -> None:
+        """`warmth` rises from 0 to 1 over the warm-up."""
 
 
 def alternate(
@@ -34,12 +37,13 @@ def alternate(
     users = np.searchsorted(links.starts, watched, side="right") - 1
     items = links.partners[watched].astype(np.intp)
     before = np.full(len(watched), np.inf)
+    warm_up = min(problem.warm_up, max_iter * 3 // 5)
     for sweep in range(1, max_iter + 1):
-        problem.sweep()
+        problem.sweep(1.0 if sweep > warm_up else (sweep - 1) / warm_up)
         scores = scores_of_pairs(*problem.vectors, users, items)
         if on_step(None):
             return sweep, Stop.CALLBACK
-        if np.mean((scores - before) ** 2) < tol**2:
+        if sweep > warm_up and np.mean((scores - before) ** 2) < tol**2:
             return sweep, Stop.CONVERGED
         before = scores
     return max_iter, Stop.MAX_ITER

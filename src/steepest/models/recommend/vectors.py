@@ -10,6 +10,7 @@ from steepest.models.recommend._ranking_kernels import PANEL, best_items
 LINE = 16  # The entries in a cache line. A vector fills whole lines, and so whole registers
 _PAIRS_A_TASK = 1 << 16
 _QUERIES_A_TASK = 64
+_ROUNDING = 1.0001  # A float32 product can come out this much above the product of the lengths
 
 
 def zero_vectors(count: int, size: int) -> Array:
@@ -54,9 +55,12 @@ class Catalogue:
     def __init__(self, vectors: Array) -> None:
         self._count, depth = vectors.shape
         padded = np.full((-(-self._count // PANEL) * PANEL, depth), np.nan, np.float32)
-        padded[: self._count] = vectors
-        self._panels = zero_vectors(1, padded.size)[0, : padded.size].reshape(-1, depth, PANEL)
-        self._panels[:] = padded.reshape(-1, PANEL, depth).transpose(0, 2, 1)
+        lengths = np.sqrt(np.einsum("if,if->i", vectors, vectors, dtype=np.float64))
+        order = np.argsort(-lengths, kind="stable")
+        padded[: self._count] = vectors[order]
+        panels = zero_vectors(1, padded.size)[0, : padded.size].reshape(-1, depth, PANEL)
+        panels[:] = padded.reshape(-1, PANEL, depth).transpose(0, 2, 1)
+        self._arrays = (panels, order, lengths[order[::PANEL]] * _ROUNDING)
 
     def best(self, queries: Array, n: int, skip: tuple[Array, Array, Array]) -> tuple[Array, Array]:
         """The places and scores of each query's `n` best items, with place -1 where none is left.
@@ -69,10 +73,10 @@ class Catalogue:
         def search(task: int) -> None:
             part = slice(task * _QUERIES_A_TASK, (task + 1) * _QUERIES_A_TASK)
             skipped = (skip[0][part], skip[1][part], skip[2])
-            best_items(queries[part], self._panels, skipped, items[part], scores[part])
+            best_items(queries[part], self._arrays, skipped, items[part], scores[part])
 
         if len(queries) <= _QUERIES_A_TASK:
-            best_items(queries, self._panels, skip, items, scores)
+            best_items(queries, self._arrays, skip, items, scores)
         else:
             run_tasks(search, -(-len(queries) // _QUERIES_A_TASK))
         return items, scores

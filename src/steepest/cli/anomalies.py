@@ -1,0 +1,54 @@
+"""`steepest anomalies`: rank the rows by how odd they are."""
+
+from typing import Annotated
+
+import typer
+
+from steepest.cli import options, results
+
+
+def anomalies(
+    file: options.Data,
+    label: Annotated[
+        str | None, results.column_option("Marks known anomalies, which then set the threshold.")
+    ] = None,
+    anomaly: Annotated[
+        str | None,
+        typer.Option(metavar="VALUE", help="The label of an anomaly. By default, the rarer one."),
+    ] = None,
+    rate: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Without labels, the share to flag. By default 0.01."),
+    ] = None,
+    out: results.Folder = None,
+    overwrite: options.Overwrite = False,
+    drop: results.Drop = None,
+    keep: results.Keep = None,
+    seed: results.Seed = 0,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the odd rows, and say which columns make each one odd."""
+    from steepest.cli.progress import show_progress
+    from steepest.jobs.unsupervised import anomalies as job
+
+    out = out or results.folder_for(file, "anomalies")
+    reading = {"sheet": sheet, "encoding": encoding, "decimal": decimal, "date_order": date_order}
+    with show_progress() as progress:
+        model = job.anomalies(
+            file,
+            label=label,
+            anomaly=anomaly,
+            rate=rate,
+            out=out,
+            overwrite=overwrite,
+            drop=drop or (),
+            keep=keep or (),
+            seed=seed,
+            progress=progress,
+            **reading,
+        )
+    results.show_result(model, out, job.RESULTS, as_json)
