@@ -25,20 +25,22 @@ def cluster(
     as_json: Json = False,
 ) -> None:
     """Group similar rows into segments, and describe each."""
+    from steepest.cli.progress import show_progress
     from steepest.jobs.unsupervised import cluster as job
 
     folder = out or folder_for(file, "clusters")
-    model = job.cluster(
-        file,
-        k,
-        drop=drop or (),
-        keep=keep or (),
-        out=folder,
-        overwrite=overwrite,
-        seed=seed,
-        sheet=sheet,
-        encoding=encoding,
-        decimal=decimal,
-        date_order=date_order,
-    )
+    with show_progress():
+        model = job.cluster(
+            file,
+            k,
+            drop=drop or (),
+            keep=keep or (),
+            out=folder,
+            overwrite=overwrite,
+            seed=seed,
+            sheet=sheet,
+            encoding=encoding,
+            decimal=decimal,
+            date_order=date_order,
+        )
     show_result(model, folder, job.RESULTS, as_json)

@@ -40,7 +40,7 @@ def test_finds_and_describes_planted_groups():
     assert np.mean(model.labels == group + 1) > 0.99
     young, old, rich = model.report["clusters"]
     assert (
-        "low age" in young["name"] and "plan gold" in old["name"] and "high spend" in rich["name"]
+        "low age" in young["name"] and "plan = gold" in old["name"] and "high spend" in rich["name"]
     )
     assert rich["traits"][0]["median"] == pytest.approx(np.exp(10), rel=0.1)
     assert "noise" not in repr(model).partition("Result")[2]
@@ -129,7 +129,7 @@ def test_the_command_writes_a_model_that_labels_new_rows(tmp_path, monkeypatch):
     model = steepest.load(folder)
     assert model.predict("shop.csv")["cluster"].to_list() == written["cluster"].to_list()
     odd = model.predict_with_notes(
-        table[:2].with_columns(age=pl.Series([25, 1e9]), plan=pl.lit("new"))
+        table[:2].with_columns(age=pl.Series([25.0, 1e9]), plan=pl.lit("new"))
     )
     assert "customer_id C00001" in odd.notes[0]
     assert isinstance(CliRunner().invoke(app, ["shop.csv"]).exception, InputError)

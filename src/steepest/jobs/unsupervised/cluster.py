@@ -117,7 +117,7 @@ def cluster(
     terms = None
     if space.themes is not None:
         terms = top_terms(space.themes.words, presence, labels)
-    traits = column_traits(space.layout, rows.frame, labels)
+    traits = column_traits(space, rows.frame, labels)
     clusters = [
         {
             "cluster": g + 1,

@@ -28,15 +28,16 @@ _WINDOW = 0.2
 _MIDWAY = (0.35, 0.5, 0.65)
 _FULLEST_VALLEY = 0.7  # That of two Gaussians three standard deviations apart
 _LEAST_SURPRISE = 2.6  # Standard errors
-# In silhouette, over the look-alikes: on any table, and more over the root of its rows
-_LEAST_LEAD = 0.015
+# In silhouette, over the look-alikes: on any table, and more over the root of its rows.
+# Larger counts need more, as they have more ways to lead by chance
+_LEAST_LEAD = 0.005
 _CHANCE_LEAD = 0.45
 _MOST_LOOK_ALIKES = 4
 
 
 @dataclass(frozen=True)
 class Option:
-    """One count of clusters. `valley` is the fullest one, as a share of the lower peak beside it."""
+    """One count of clusters. `valley` is the fullest, as a share of the lower peak beside it."""
 
     k: int
     centres: np.ndarray
@@ -103,7 +104,7 @@ class Survey:
         )
 
     def best(self) -> Option | None:
-        """The most clusters that are all clear; or else the fewest that lead the look-alike well."""
+        """The most clusters that are all clear; or else the fewest that lead the look-alikes."""
         if clear := [option for option in self.options.values() if option.clear]:
             return max(clear, key=lambda option: (option.sizeable, -option.k))
         leads = {
@@ -111,9 +112,10 @@ class Survey:
             for k, option in self.options.items()
             if k <= _MOST_OVERLAPPING and option.sizeable > 1
         }
-        most = max(leads.values(), default=0.0)
-        if most < _LEAST_LEAD + _CHANCE_LEAD / self.rows**0.5:
+        least = _LEAST_LEAD + _CHANCE_LEAD / len(self._apart) ** 0.5
+        if not any(lead >= least * (k / 2) ** 0.5 for k, lead in leads.items()):
             return None
+        most = max(leads.values())
         return next(self.options[k] for k, lead in leads.items() if lead >= 0.8 * most)
 
 
@@ -151,9 +153,9 @@ def _blur(points: np.ndarray, space: Space) -> np.ndarray:
     """Noise that just fills the gaps between a column's own steps, which are not valleys."""
     blur = np.zeros(points.shape[1])
     for place in range(len(space.weights)):
-        values, counts = np.unique(points[:, place], return_counts=True)
+        values = np.unique(points[:, place])
         if 1 < len(values) <= len(points) / 3:
-            # The steps between common values: a gap, filled with the mean, makes no step
+            # A gap, which is filled with the mean, makes no step
             common = values[values != 0] if len(values) > 2 else values
             blur[place] = 0.55 * np.median(np.diff(common))
     for block in space.category_blocks():

@@ -14,7 +14,8 @@ from steepest.jobs.unsupervised.columns import Choice, Layout
 from steepest.models.decomposition.pca import PCA
 
 _ORDINARY = 3.0  # Standard deviations. Farther values are drawn in, or each would take a cluster
-_MOST_CODES = 3  # A number with so few values is a code, and counts for no more than a category
+_WILD = 3.0  # Times the range of nearly all the values
+MOST_CODES = 3  # A number with so few values is a code, and counts for no more than a category
 _FEWEST_WORDS = 6  # In a typical cell. Shorter text is names, if there are other columns
 _MOST_WORDS = 20_000
 _MOST_THEMES = 64
@@ -106,9 +107,11 @@ def _presence(counts: sparse.csr_array, places: np.ndarray, width: int) -> spars
 
 @dataclass(frozen=True, eq=False)
 class Space(Stored):
-    """Numbers times `weights`, then an indicator for each category's levels, then `themes`."""
+    """Scores times `weights`, then an indicator for each category's levels, then `themes`."""
 
     layout: Layout
+    means: np.ndarray  # Of the layout's standardised numbers, without their wild values
+    deviations: np.ndarray
     weights: np.ndarray
     themes: Themes | None
 
@@ -117,7 +120,7 @@ class Space(Stored):
         """The space, and which words each row has."""
         layout, frame = Layout.learn(choice), choice.table.frame
         values = np.array([frame[name].drop_nulls().n_unique() for name in layout.numbers])
-        weights, themes, presence = np.where(values <= _MOST_CODES, 0.5**0.5, 1.0), None, None
+        weights, themes, presence = np.where(values <= MOST_CODES, 0.5**0.5, 1.0), None, None
         if layout.texts:
             counts = layout.words(frame)
             if themes := Themes.learn(layout, counts, seed):
@@ -126,19 +129,26 @@ class Space(Stored):
                 raise InputError(
                     f"The texts in {choice.table.name} share too few words to cluster."
                 )
-        return cls(layout, weights, themes), presence
+        tame = [_without_wild_values(column) for column in layout.standardised(frame).T]
+        means, deviations = (np.array([f(column) for column in tame]) for f in (np.mean, np.std))
+        return cls(layout, means, deviations, weights, themes), presence
 
     @property
     def width(self) -> int:
         return len(self.layout.feature_names) + (len(self.themes.centre) if self.themes else 0)
 
+    def scores(self, frame: pl.DataFrame) -> np.ndarray:
+        """The numbers in standard deviations, with far ones drawn in, and NaN for a gap."""
+        scores = (self.layout.standardised(frame) - self.means) / self.deviations
+        far = np.abs(scores) > _ORDINARY
+        scores[far] = np.copysign(
+            _ORDINARY + np.log1p(np.abs(scores[far]) - _ORDINARY), scores[far]
+        )
+        return scores
+
     def points(self, frame: pl.DataFrame, presence: sparse.csr_array | None = None) -> np.ndarray:
         points = self.layout.matrix(frame)
-        numbers = points[:, : len(self.weights)]
-        far = np.abs(numbers) > _ORDINARY
-        beyond = np.abs(numbers[far]) - _ORDINARY
-        numbers[far] = np.copysign(_ORDINARY + np.log1p(beyond), numbers[far])
-        numbers *= self.weights
+        points[:, : len(self.weights)] = np.nan_to_num(self.scores(frame)) * self.weights
         if self.themes is None:
             return points
         if presence is None:
@@ -154,7 +164,16 @@ class Space(Stored):
         return blocks
 
     def _check_state(self) -> None:
-        self._expect("weights", (len(self.layout.numbers),))
+        for name in ("means", "deviations", "weights"):
+            self._expect(name, (len(self.layout.numbers),))
         words = sum(text.width for text in self.layout.texts.values())
         if self.themes is not None and len(self.themes.places) != words:
             raise InputError("the model's themes do not fit its words")
+
+
+def _without_wild_values(column: np.ndarray) -> np.ndarray:
+    """One typing error would otherwise set the column's scale, and so silence the column."""
+    known = column[~np.isnan(column)]
+    low, high = np.quantile(known, 0.02, method="higher"), np.quantile(known, 0.98, method="lower")
+    tame = known[np.abs(known - (low + high) / 2) <= _WILD * (high - low)]
+    return tame if high > low else known

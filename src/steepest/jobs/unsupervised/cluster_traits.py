@@ -6,25 +6,24 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from steepest.jobs.unsupervised.columns import Layout
+from steepest.jobs.unsupervised.cluster_space import MOST_CODES, Space
 
 Trait = dict[str, Any]
 
-_MOST_CODES = 3
 _MOST_TRAITS = 8
 _MOST_TERMS = 10
 _LEAST_EFFECT = 0.3  # Standard deviations from the whole table's mean
 
 
-def column_traits(layout: Layout, frame: pl.DataFrame, labels: np.ndarray) -> list[list[Trait]]:
+def column_traits(space: Space, frame: pl.DataFrame, labels: np.ndarray) -> list[list[Trait]]:
     """For each cluster, the columns in which it differs most from the table, the most first."""
-    count = labels.max() + 1
+    layout, count = space.layout, labels.max() + 1
     found: list[list[Trait]] = []  # For each column, a trait for each cluster
     columns = {column.name: column for column in layout.columns}
-    for name, scores in zip(layout.numbers, layout.standardised(frame).T, strict=True):
+    for name, scores in zip(layout.numbers, space.scores(frame).T, strict=True):
         cells, known = frame[name], ~np.isnan(scores)
         is_number = columns[name].kind == "number"
-        if is_number and (values := cells.drop_nulls().unique().sort()).len() <= _MOST_CODES:
+        if is_number and (values := cells.drop_nulls().unique().sort()).len() <= MOST_CODES:
             codes = values.to_numpy().searchsorted(cells.to_numpy()[known])
             levels = [f"{value:.15g}" for value in values]
             found.append(_level_traits(name, levels, codes, labels[known], count))
@@ -36,6 +35,7 @@ def column_traits(layout: Layout, frame: pl.DataFrame, labels: np.ndarray) -> li
         medians = {g: None if m is None else shown(m) for g, m in grouped.iter_rows()}
         shared = {"column": name, "kind": columns[name].kind, "unit": columns[name].unit}
         shared["overall"] = shown(cells.median())  # type: ignore[arg-type]
+        effects *= [medians[g] != shared["overall"] for g in range(count)]
         found.append(
             [shared | {"effect": float(e), "median": medians[g]} for g, e in enumerate(effects)]
         )
@@ -82,8 +82,9 @@ def top_terms(
     members = sparse.csr_array((np.ones(len(labels)), (labels, rows)))
     overall, terms = presence.mean(axis=0), []
     for counts, size in zip(members @ presence, sizes, strict=True):
-        shares = counts.toarray() / size
-        scores = shares * np.log((shares + 1e-9) / overall) if len(sizes) > 1 else shares
+        # A word must get a third of the way, in logs, to being in this cluster alone
+        shares, lift = counts.toarray() / size, (len(labels) / size) ** (1 / 3)
+        scores = shares * np.log((shares + 1e-9) / overall / lift) if len(sizes) > 1 else shares
         best = np.argsort(-scores, kind="stable")[:_MOST_TERMS]
         terms.append(
             [

@@ -7,8 +7,8 @@ A row's `slack` is a lower bound on how much farther its second centre is than i
 import numpy as np
 
 from steepest.core.arrays import EPSILON, Array
-from steepest.core.engine.intrinsics import LANES, aligned_zeros, minus
 from steepest.core.engine.compiled import kernel
+from steepest.core.engine.intrinsics import LANES, aligned_zeros, minus
 from steepest.models.cluster._lanes import STRIP, full_like, load, load_register, sqrt, store
 from steepest.models.cluster._strip_kernels import BEST, LABEL, SECOND, pack, two_nearest
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from steepest.core.arrays import Array
-from steepest.core.engine.intrinsics import aligned_zeros, minus, prefetch
 from steepest.core.engine.compiled import kernel
+from steepest.core.engine.intrinsics import aligned_zeros, minus, prefetch
 from steepest.models.cluster._lanes import (
     STRIP,
     full_like,

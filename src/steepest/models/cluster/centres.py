@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from steepest.core.arrays import Array
-from steepest.core.engine.intrinsics import LANES, aligned_zeros
 from steepest.core.engine.block import Batch, Block, median_of_three
 from steepest.core.engine.dense import NO_EXTRA, NO_WEIGHT
+from steepest.core.engine.intrinsics import LANES, aligned_zeros
 from steepest.core.statistics.sums import Sums
 from steepest.models.cluster import _lloyd_kernels as kernels
 from steepest.models.cluster import _strip_kernels as strip_kernels

@@ -13,6 +13,7 @@ from steepest.report.unsupervised.page import Fact, Result, Verdict, render_page
 Entry = dict[str, Any]
 
 _MOST_PRINTED = 8
+_MOST_DESCRIBED = 4
 _MOST_ON_PAGE = 30
 _MOST_ON_MAP = 30
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b4c9a", "#7f7f7f")
@@ -45,7 +46,7 @@ def _name(cluster: Entry, extra: int) -> str:
     for trait in traits:
         if trait["kind"] == "level":
             share = "" if trait["share"] > 0.75 else "often "
-            groups[f"{share}{short(trait['column'])} {short(trait['level'])}"] = []
+            groups[f"{share}{short(trait['column'])} = {short(trait['level'])}"] = []
         else:
             groups.setdefault(_WORDS[trait["kind"]][trait["effect"] < 0], []).append(
                 trait["column"]
@@ -111,7 +112,7 @@ def verdict(report: Report) -> tuple[str, str]:
     slices = "Treat the segments as convenient slices, with many rows near a border."
     if structure == "overlapping":
         return (
-            "No clear clusters, but overlapping groups",
+            f"{k} overlapping groups" if k > 1 else "One group, as asked",
             "No count leaves a gap between every two groups. The rows do bunch more than in a "
             f"look-alike table with no groups, and {suggested} is the fewest that shows most of "
             f"that. {slices}",
@@ -133,7 +134,7 @@ def describe(report: Report) -> str:
     for cluster in clusters[:_MOST_PRINTED]:
         label = f"Cluster {cluster['cluster']}"
         segments.append((label, f"{_size(cluster)}: {cluster['name']}"))
-        if len(clusters) <= 4:
+        if len(clusters) <= _MOST_DESCRIBED:
             segments.append(("", cluster["description"]))
     if len(clusters) > _MOST_PRINTED:
         segments.append(("", f"The report has {len(clusters) - _MOST_PRINTED} more."))
@@ -180,16 +181,8 @@ def _segment(cluster: Entry) -> Point:
         rows = [[_label(trait), *_figures(trait)] for trait in cluster["traits"]]
         exhibits.append(Table(["What sets it apart", "Here", "All rows"], rows, "lrr"))
     if cluster["terms"]:
-        bars = [
-            Bar(
-                t["term"],
-                t["share"],
-                percent(t["share"]),
-                against=(t["overall"], percent(t["overall"], 1)),
-            )
-            for t in cluster["terms"][:6]
-        ]
-        exhibits.append(Bars("Rows with the word: here, and in all rows (grey)", bars))
+        rows = [[t["term"], percent(t["share"]), percent(t["overall"])] for t in cluster["terms"]]
+        exhibits.append(Table(["Rows with the word", "Here", "All rows"], rows[:8], "lrr"))
     typical = sentence(f"{_size(cluster)}. Most typical: {some(cluster['examples'])}")
     return Point(f"{cluster['cluster']}. {cluster['name']}", [typical], exhibits)
 
