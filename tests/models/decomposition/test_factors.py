@@ -143,3 +143,13 @@ def test_stopping_early_and_bad_settings_are_reported():
         FactorAnalysis(9).fit(X)
     with pytest.raises(InputError, match="each of the 8"):
         FactorAnalysis(2, noise_variance_init=[1, 2]).fit(X)
+
+
+@boundaries
+@pytest.mark.parametrize("repeats", [False, True])
+def test_a_factor_for_every_column_fits_the_covariance(repeats):
+    X = simulated(200, 40, 2)
+    X = X[:, np.arange(40) % 23] if repeats else X
+    model = FactorAnalysis().fit(X)
+    assert model.converged_
+    assert_allclose(model.get_covariance(), np.cov(X.T, ddof=0), atol=1e-3)

@@ -1,7 +1,6 @@
 """Independent component analysis: x = mean + mixing @ s, with independent sources s."""
 
 import functools
-import math
 import warnings
 from typing import Any, ClassVar, Self
 
@@ -12,11 +11,10 @@ from steepest.core.arrays import Array
 from steepest.core.engine.rows import Rows
 from steepest.core.estimator import fitting
 from steepest.core.inputs import as_finite
-from steepest.core.progress import unwatched
 from steepest.core.solvers.result import Stop, warn_unless_converged
 from steepest.errors import InputError
 from steepest.models.decomposition.base import Decomposition, inverse, signs_of
-from steepest.models.decomposition.independence import Sources, separate
+from steepest.models.decomposition.independence import Sources, approach, nearest_rotation, separate
 from steepest.models.decomposition.whitening import Whitening, whitening_of
 
 _SAMPLE_ROWS_A_SOURCE = 500
@@ -32,7 +30,7 @@ class ICA(Decomposition):
         The number of sources. By default the rank of the rows: flat channels, repeated channels
         and rounding do not count.
     max_iter : int
-        The most steps over all the rows.
+        The most steps, after a rough start.
     tol : float
         Stop when no entry of the gradient over rotations exceeds this.
     w_init : array of shape (n_components, n_components), optional
@@ -108,20 +106,20 @@ class ICA(Decomposition):
             )
 
     def _start(self, rows: Rows, white: Whitening) -> Array:
-        """The given rotation; or a random one, improved on a sample if the rows are many."""
+        """The given rotation; or a random one, roughly fitted to a sample if the rows are many."""
         count = self.n_components_
         if self.w_init is not None:
             given = as_finite(self.w_init, "w_init")
             if given.shape != (count, count):
                 raise InputError(f"w_init must have the shape {count, count}, not {given.shape}.")
-            return _nearest_rotation(given) @ white.encoder
-        turn = _nearest_rotation(rule.generator(self.random_state).normal(size=(count, count)))
-        size = max(_SAMPLE_ROWS_A_SOURCE * count, _FEWEST_SAMPLE_ROWS)
-        if rows.n_rows < 4 * size:
-            return turn @ white.encoder
-        measure = functools.partial(Sources.of, rows.sample(size), white.mean)
-        sources, _ = separate(measure, turn @ white.encoder, 0.1 / math.sqrt(size), 60, unwatched)
-        return sources.unmixing
+            return nearest_rotation(given) @ white.encoder
+        turn = nearest_rotation(rule.generator(self.random_state).normal(size=(count, count)))
+        size = min(max(_SAMPLE_ROWS_A_SOURCE * count, _FEWEST_SAMPLE_ROWS), rows.n_rows // 5)
+        is_enough = size >= max(_SAMPLE_ROWS_A_SOURCE * count, _FEWEST_SAMPLE_ROWS) / 3
+        measure = functools.partial(
+            Sources.of, rows.sample(size) if is_enough else rows, white.mean
+        )
+        return approach(measure, turn @ white.encoder)
 
     def _encoder(self) -> Array:
         return self.components_
@@ -132,11 +130,6 @@ class ICA(Decomposition):
     def _check_state(self) -> None:
         super()._check_state()
         self._expect("mixing_", self.components_.shape[::-1])
-
-
-def _nearest_rotation(matrix: Array) -> Array:
-    left, _, right = np.linalg.svd(matrix)
-    return left @ right
 
 
 def _attributes(sources: Sources, white: Whitening) -> dict[str, Any]:

@@ -24,6 +24,8 @@ from steepest.models.decomposition._kernels import tanh_in_place
 # The mean of log cosh over a standard Gaussian, and its deviation once the variance is fixed
 _GAUSSIAN_MEAN, _GAUSSIAN_DEVIATION = 0.3745672075, 0.0794
 _LONGEST_TURN = 0.6
+_MOST_CHANGES = 12
+_MOST_LEAPS = 25
 # A source within this many standard errors of a Gaussian may be one
 NEARLY_GAUSSIAN = 5.0
 
@@ -69,6 +71,23 @@ class Sources(NamedTuple):
         return np.where((clarity < 1) & (clarity.max() > 3), 0.1, 1.0)
 
 
+def approach(measure: Callable[[Array], Sources], unmixing: Array) -> Array:
+    """FastICA's fixed-point steps: quick from afar, though nothing makes them converge."""
+    for _ in range(_MOST_LEAPS):
+        here = measure(unmixing)
+        np.fill_diagonal(here.products, -here.peakedness)
+        turn = nearest_rotation(here.products)
+        unmixing = turn @ unmixing
+        if np.abs(turn.diagonal()).min() > 0.999:
+            break
+    return unmixing
+
+
+def nearest_rotation(matrix: Array) -> Array:
+    left, _, right = np.linalg.svd(matrix)
+    return left @ right
+
+
 def separate(
     measure: Callable[[Array], Sources],
     unmixing: Array,
@@ -80,7 +99,8 @@ def separate(
     here, size = measure(unmixing), len(unmixing)
     result, still = Result(unmixing, [0.0]), np.zeros(size * size)
     pairs: deque[tuple[Array, Array]] = deque(maxlen=5)
-    signs, emphasis, is_near, tried = np.ones(size), np.ones(size), False, here
+    signs, emphasis, changes = np.ones(size), np.ones(size), np.zeros(size)
+    is_near, tried = False, here
 
     def evaluate(turn: Array) -> tuple[float, Array]:
         nonlocal tried
@@ -88,10 +108,10 @@ def separate(
         return tried.trial(turn, signs * emphasis)[1:]
 
     while True:
-        # A source changes its kind only when clearly on the other side, or the cost could cycle
-        flips = signs * here.peakedness < -1e-4
+        # A source between the two kinds could otherwise change sides for ever
+        flips = (signs * here.peakedness < -1e-4) & (changes < _MOST_CHANGES)
         if flips.any():
-            signs = np.where(flips, -signs, signs)
+            signs, changes = np.where(flips, -signs, signs), changes + flips
             pairs.clear()
         start = here.trial(still, signs * emphasis)
         slope, chance = np.abs(start.gradient).max(), 1 / math.sqrt(here.weight)

@@ -24,6 +24,7 @@ FLOOR = 1e-6
 MOST_FOR_NEWTON = 120
 # One step leaves a noise variance at least this share, so that no column hits the floor in haste
 _LEAST_KEPT = 0.05
+_MOST_GROWTH = 100.0
 
 
 class Point(NamedTuple):
@@ -122,14 +123,16 @@ def maximise(
         if not here.slope @ step < 0:
             pairs.clear()
             step = _quasi_newton_step(here, free, lowest, pairs)
-        rounding = 16 * EPSILON * (1 / here.noise).sum()
-        is_last = -(here.slope @ step) <= 2 * max(tol, rounding)
+        # With factors to spare the steps say nothing, but the fit is perfect or the cost is flat
+        gain = min(-(here.slope @ step) / 2, here.cost - likelihood.least_cost)
+        slope, rounding = np.abs(here.slope * free).max(), 16 * EPSILON * (1 / here.noise).sum()
+        is_last = gain <= max(tol, rounding) or slope <= rounding / 16
         there = _search(likelihood, here, step, 1 if is_last else 20)
         if there is None and not is_last:
             if pairs:
                 pairs.clear()
                 continue
-            is_last = -(here.slope @ step) <= 1000 * rounding
+            is_last = min(gain, slope) <= 1000 * rounding
             return here, result.stopped(Stop.CONVERGED if is_last else Stop.STALLED)
         if there is not None:
             if not likelihood.is_small:
@@ -160,7 +163,7 @@ def _quasi_newton_step(
     """With many columns the Fisher information is nearly diagonal, and BFGS learns the rest."""
     inverse = free * (here.noise / here.unexplained()) ** 2
     step = apply_bfgs(free * here.slope / here.noise, lambda slope: inverse * slope, pairs)
-    return np.clip(-step * free / here.noise, lowest, 1 / here.noise - 1)
+    return np.clip(-step * free / here.noise, lowest, np.minimum(1 / here.noise - 1, _MOST_GROWTH))
 
 
 def _newton_step(here: Point, free: Array, lowest: Array) -> Array:
@@ -175,7 +178,7 @@ def _newton_step(here: Point, free: Array, lowest: Array) -> Array:
         curvature = fisher if gap is None else fisher + share * gap
         step = _bounded_minimum(curvature, slope, free, lowest * scale)
         if step is not None:
-            return np.minimum(step / scale, np.maximum(1 / here.noise - 1, 1.0))
+            return np.minimum(step / scale, np.clip(1 / here.noise - 1, 1.0, _MOST_GROWTH))
     return np.zeros(len(scale))
 
 

@@ -130,7 +130,7 @@ class PCA(GaussianDecomposition):
         return precision
 
     def _is_randomised(self, rows: MemoryRows) -> bool:
-        """Whether a dozen passes cost less than the products of all pairs of columns or rows."""
+        """Whether a few passes cost less than the products of all pairs of columns or rows."""
         size = min(rows.n_rows, rows.n_features)
         if self.svd_solver in ("full", "covariance_eigh") or self.n_components in (None, "mle"):
             return False
@@ -139,7 +139,12 @@ class PCA(GaussianDecomposition):
             return count < size / 4 or size * rows.n_features > MOST_CELLS
         if count < 1:
             return size > 4 * NARROW
-        return not rows.is_sparse and size > 30 * max(count + 8, BLOCK)
+        if rows.is_sparse or size < max(500, 6 * count):
+            return False
+        # In multiplications at full speed; the small matrices' share runs at a fraction of it
+        vectors = 150 + 4 * count
+        passes = 5 * vectors * rows.n_stored + 24 * vectors**2 * size
+        return passes < size * rows.n_stored + 9 * size**2 * min(size, 2.5 * vectors)
 
     def _fit_tall(self, rows: MemoryRows) -> None:
         self._scatter = moments = moments_of(rows)
