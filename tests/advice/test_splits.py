@@ -55,6 +55,13 @@ def test_a_shuffled_panel_is_split_by_person_whatever_its_name(name, shape):
         assert not straddles(split, frame[name])
 
 
+def test_a_name_can_be_evidence_enough():
+    frame = panel(0, trait=False, year=False).with_columns(y=pl.col("x").sin())
+    assert split_of(frame).kind == "random"
+    assert split_of(frame.rename({"who": "subject"})).column == "subject"
+    assert split_of(frame.select("x", "y", household=pl.col("who") % 6)).kind == "random"
+
+
 def test_a_panel_sorted_by_year_or_without_its_id_is_still_split_by_person():
     frame = panel(0).sort("year")
     assert split_of(frame).column == split_of(frame, drop=("who",)).column == "who"

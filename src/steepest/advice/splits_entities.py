@@ -27,6 +27,7 @@ _CATEGORIES = (
 )
 _OCCASIONS = "yr|wave|visit|round|trial|season|cycle"
 _FEWEST = 20  # Entities, unless their name or their visits say what they are
+_SHARE = 0.05  # Of the target's variance; recognising an entity with less gains little
 _MOST_COMPARED = 200  # Other columns
 _MOST_ROWS = 20_000
 
@@ -77,7 +78,7 @@ def _evidence(column: Column, frame: pl.DataFrame, columns: list[Column], y: np.
     is_person = _names(_PEOPLE, name)
     is_named = is_person or _names(_THINGS, name) or name.lower() == "id"
     is_label = column.kind != "number" or names_an_id(name)  # A bare "household" may be a size
-    if is_named and is_label and (is_person or len(sizes) >= _FEWEST):
+    if is_named and sum([is_label, is_person, len(sizes) >= _FEWEST]) >= 2:
         return 3 if repeated >= 0.1 else 0
     if len(sizes) < _FEWEST // (1 + is_named) or repeated < 0.5:
         return 0
@@ -93,7 +94,7 @@ def _evidence(column: Column, frame: pl.DataFrame, columns: list[Column], y: np.
         return 2 + share
     if is_panel and len(sizes) >= 2 * sizes.mean():
         return 1
-    if share < 0.1 or _names(_CATEGORIES, name) or sizes.mean() < 1.9:
+    if share < _SHARE or _names(_CATEGORIES, name) or sizes.mean() < 1.9:
         return 0
 
     compared = [codes_of(frame[other.name].gather(rows)) for other in others[:_MOST_COMPARED]]

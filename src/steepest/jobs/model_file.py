@@ -35,6 +35,11 @@ def save(model: object, path: PathLike, *, overwrite: bool = True) -> None:
         container.write(temporary, description, tensors)
 
 
+def write_model(model: Stored, path: Path) -> None:
+    """Write straight to `path`, for a caller that will move the file into place."""
+    container.write(path, *container.encode(model, _find_class))
+
+
 def load(path: PathLike) -> Any:
     """Open a model file, or the folder that `train` wrote. No code from the file is run."""
     path = model_path(path)

@@ -1,6 +1,7 @@
 """`train`: from a table and a target to a model, an honest score, and what to try next."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -14,6 +15,7 @@ from steepest.jobs.calibration import Calibration
 from steepest.jobs.clock import Clock
 from steepest.jobs.comparisons import add_comparisons
 from steepest.jobs.findings import Report, describe_findings
+from steepest.jobs.model_file import MODEL_NAME, write_model
 from steepest.jobs.preparation import Prepared, prepare
 from steepest.jobs.request import Request
 from steepest.jobs.trained_model import TrainedModel
@@ -84,7 +86,7 @@ def train(
     add_comparisons(trained.report, data, outcome, seed, clock)
     trained.report["errors"] = _analyse(data, outcome, predicted, request, clock)
     if advice:
-        command = request.command(table, reading, folder and folder.path)
+        command = request.command(table, reading, folder.path if folder else None)
         trained.report.update(
             _advise(data, outcome, trained.report, request, command, clock, progress)
         )
@@ -92,7 +94,8 @@ def train(
         progress("Writing the report")
         from steepest.report.page import render  # Matplotlib is slow to import
 
-        folder.write(trained, trained.report, render(trained.report), {})
+        model_file = {MODEL_NAME: partial(write_model, trained)}
+        folder.write(trained, trained.report, render(trained.report), model_file)
     return trained
 
 
@@ -178,4 +181,5 @@ def _advise(
         groups=split.clusters if split.kind == "group" else None,
         times=split.times,
         score=report["score"],
+        calibrate=Calibration.learn,
     )
