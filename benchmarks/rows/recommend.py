@@ -1,6 +1,6 @@
 """Collaborative filtering beside `implicit` (clicks) and Surprise (ratings).
 
-`--rows` is the number of ratings, and `--columns` the number of factors for clicks.
+`--rows` is the number of ratings, and `--columns` the number of factors.
 """
 
 import functools
@@ -98,7 +98,7 @@ def als_clicks(rows: int = 1_000_000, columns: int = 64) -> Race:
 
 
 @row("als-ratings", goal=5)
-def als_ratings(rows: int = 300_000, columns: int = 30) -> Race:
+def als_ratings(rows: int = 300_000, columns: int | None = None) -> Race:
     """The loss is the held-out RMSE."""
     pairs, ratings = _pairs(rows)
     cut = len(pairs) * 4 // 5

@@ -66,7 +66,7 @@ class GaussianAnomalyDetector(OutlierMixin, Estimator):
         weight = as_weights(sample_weight, matrix.shape[0])
         rows = self._rows(matrix, weight=weight)
         for name in ("covariance_", "f1_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         is_full = self.covariance_type == "full"
         moments = _full_moments(rows) if is_full else column_moments(rows)
         self.mean_, self.var_ = moments.mean, moments.variance
@@ -160,7 +160,7 @@ def _full_moments(rows: Rows) -> Moments:
         )
     moments = rows.reduce(lambda batch: Moments.of(batch.X, batch.weight), quadratic=True)
     moments.require_finite(rows)
-    if rows.n_rows <= max(1, np.count_nonzero(moments.variance)):
+    if rows.n_rows <= max(1, int(np.count_nonzero(moments.variance))):
         raise InputError(
             f"covariance_type='full' needs more rows than columns, but X has {rows.n_rows} "
             f"sample(s) of {rows.n_features}. Use 'diag'."

@@ -67,8 +67,8 @@ class CollaborativeFilter(Estimator):
     regularization : float, optional
         The penalty on squared factors and biases. By default, it is set from the data.
     shrinkage : float
-        For ratings with no `regularization`: how much the doubt about each vector counts. Below 1,
-        it suits data with only a few ratings a user.
+        For ratings with no `regularization`: how much the doubt about each vector counts. Less
+        fits the ratings more closely.
     confidence : float
         For clicks: a clicked pair counts `1 + confidence` times as much as one never clicked.
     max_iter, tol
@@ -103,6 +103,8 @@ class CollaborativeFilter(Estimator):
         "random_state": rule.SEED,
     }
     _rule: RatingRule | ClickRule
+    _user_vectors: Array
+    _item_vectors: Array
 
     def __init__(
         self,
@@ -312,7 +314,7 @@ class CollaborativeFilter(Estimator):
         if self.implicit:
             self._item_vectors[-1] = 0
         for cached in ("_catalogue", "_directions", "_shares", "_by_popularity"):
-            vars(self).pop(cached, None)
+            self.__dict__.pop(cached, None)
 
     def _in_units(self, scores: Array) -> Array:
         if isinstance(self._rule, RatingRule):

@@ -12,6 +12,7 @@ by variational Bayes (as in Lim and Teh, with a variance for each entry):
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -89,7 +90,11 @@ class _Side:
         self.foreseen = np.zeros(len(self.free))  # The mean square of each `expected` entry
 
     def solve(self, span: Span, fixed: Array, fixed_doubt: Array, steps: int = WARM_STEPS) -> float:
-        given = {"expected": self.expected, "fixed_doubt": fixed_doubt, "doubt": self.doubt}
+        given: dict[str, Any] = {
+            "expected": self.expected,
+            "fixed_doubt": fixed_doubt,
+            "doubt": self.doubt,
+        }
         return solve(self.links, span, fixed, self.vectors, self.penalty, self.free, steps, **given)
 
     def fit(self, other: "_Side", noise: float, ceiling: float) -> float:
@@ -119,7 +124,7 @@ class _LearningSide(_Side):
         self.effects += self._change
         self.penalty = self._next_penalty
 
-        def improve(span: Span) -> tuple[float, Array, Array, Array]:
+        def improve(span: Span) -> tuple[Any, ...]:
             part = slice(*span)
             np.matmul(self.traits[part], self.effects, out=self.expected[part])
             cost = self.solve(span, other.vectors, other.doubt)

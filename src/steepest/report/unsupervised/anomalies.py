@@ -132,10 +132,15 @@ def _oddities(report: Report) -> Iterator[Point]:
         [
             Table(
                 ("Row, and what makes it odd", "Score"),
-                [(entry["name"], rough(entry["score"])) for entry in listed],
+                [
+                    (
+                        entry["name"] + " (not flagged)" * (rank >= report["flagged"]),
+                        rough(entry["score"]),
+                    )
+                    for rank, entry in enumerate(listed)
+                ],
                 "lr",
                 [why(entry["why"]) for entry in listed],
-                range(report["flagged"]),
             )
         ],
     )

@@ -10,8 +10,8 @@ from steepest.report.scores import Report
 from steepest.report.unsupervised.page import Fact, Result, Verdict, render_page, render_text
 
 _MEASURES = {
-    "precision": ("Precision", "The share of a list that its user went on to {verb}"),
-    "recall": ("Recall", "The share of what a user went on to {verb} that was on the list"),
+    "precision": ("Precision", "The share of a list that is among its user's hidden {noun}"),
+    "recall": ("Recall", "The share of a user's hidden {noun} that is on the list"),
     "hit_rate": ("Hit rate", "The share of users with at least one such item on their list"),
     "ndcg": ("NDCG", "Like recall, but a higher place counts for more"),
 }
@@ -49,8 +49,8 @@ def render(report: Report) -> str:
         result = Result(
             "",
             percent(ours),
-            f"of users find an item that they {_verb(report)} in their top {ranking['top']}",
-            "Those items were hidden from the model while it made the lists.",
+            f"of users {_verb(report)} an item in their top {ranking['top']}",
+            "Judged by pairs that were hidden from the model while it made the lists.",
             [
                 Bar("Personal lists", ours, percent(ours)),
                 Bar("The most popular items", popular, percent(popular), "muted"),
@@ -118,7 +118,8 @@ def _quality(report: Report) -> Iterator[Point]:
             )
             for key, (name, _) in _MEASURES.items()
         ]
-        notes = [meaning.format(verb=_verb(report)) for _, meaning in _MEASURES.values()]
+        noun = "choices" if report["kind"] == "clicks" else "likes"
+        notes = [meaning.format(noun=noun) for _, meaning in _MEASURES.values()]
         liked = report["liked_from"]
         yield Point(
             f"The top {ranking['top']}, beside the most popular items",
@@ -151,13 +152,13 @@ def _examples(report: Report) -> Iterator[Point]:
     yield Point(
         "A few users' lists",
         ["recommendations.csv has a list for every user. A new user gets the most popular items."],
-        [Table((short(report["user"]), "Items", "Favourites", "Recommended"), users, "lrll")],
+        [Table(("User", "Items", "Favourites", "Recommended"), users, "lrll")],
     )
     items = [(short(e["item"]), f"{e['users']:,}", _ids(e["similar"])) for e in report["popular"]]
     yield Point(
         "The most popular items, and those most like them",
         ["Two items are alike when the same users choose them."],
-        [Table((short(report["item"]), "Users", "Similar items"), items, "lrl")],
+        [Table(("Item", "Users", "Similar items"), items, "lrl")],
     )
 
 
