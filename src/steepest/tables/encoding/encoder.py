@@ -18,7 +18,7 @@ from steepest.tables.encoding.text import TextEncoding
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 _TILE_ROWS = 16_384
-_ALWAYS_DENSE, _DENSE_IF_SMALL = 64, 320  # Features
+_ALWAYS_DENSE, _DENSE_IF_SMALL = 64, 512  # Features
 _SMALL = 5_000_000  # Cells
 
 
