@@ -131,7 +131,7 @@ def test_the_command_writes_a_model_that_labels_new_rows(tmp_path, monkeypatch):
     odd = model.predict_with_notes(
         table[:2].with_columns(age=pl.Series([25.0, 1e9]), plan=pl.lit("new"))
     )
-    assert "customer_id C00001" in odd.notes[0]
+    assert odd.notes[0].startswith("1 row (the first is row 2) got the nearest cluster")
     assert isinstance(CliRunner().invoke(app, ["shop.csv"]).exception, InputError)
 
 

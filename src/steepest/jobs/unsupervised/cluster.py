@@ -21,7 +21,7 @@ from steepest.models.decomposition.pca import PCA
 from steepest.report.numbers import plural
 from steepest.report.unsupervised import cluster as shown
 from steepest.storage.atomic import PathLike
-from steepest.tables.table import Table
+from steepest.tables.table import Kind, Table
 
 RESULTS = "clusters.csv"
 
@@ -93,7 +93,7 @@ def cluster(
             f"At most {_MOST_CLUSTERS:,} clusters can be described. For more, use KMeans."
         )
     folder = Folder.checked(out, overwrite, [RESULTS], [table])
-    kinds = ("number", "category", "text")
+    kinds: tuple[Kind, ...] = ("number", "category", "text")
     choice = without_names(read_columns(table, options, drop=drop, keep=keep, kinds=kinds))
     rows = choice.table
     if k is not None and k > rows.frame.height:

@@ -33,7 +33,7 @@ def column_traits(space: Space, frame: pl.DataFrame, labels: np.ndarray) -> list
         grouped = pl.DataFrame({"label": labels, "cell": cells}).group_by("label").median()
         shown = float if is_number else lambda moment: moment.date().isoformat()
         medians = {g: None if m is None else shown(m) for g, m in grouped.iter_rows()}
-        shared = {"column": name, "kind": columns[name].kind, "unit": columns[name].unit}
+        shared: Trait = {"column": name, "kind": columns[name].kind, "unit": columns[name].unit}
         shared["overall"] = shown(cells.median())  # type: ignore[arg-type]
         effects *= [medians[g] != shared["overall"] for g in range(count)]
         found.append(

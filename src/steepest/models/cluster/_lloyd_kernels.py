@@ -22,7 +22,7 @@ _LARGEST_SINGLE = 3e38
 
 
 @kernel
-def _in_doubt(start: int, labels: Array, slack: Array, loss: Array, rows: Array) -> int:
+def _in_doubt(start: int, labels: Array, slack: Array, loss: Array, rows: Array) -> np.int64:
     """Take each cluster's `loss` from its rows' slack, and list those that have none left."""
     count = np.uint64(0)
     for i in range(len(labels)):

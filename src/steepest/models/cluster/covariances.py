@@ -75,7 +75,7 @@ class Constraint:
     def exceeds(self, covariances: Array, least: Array) -> Array:
         """Whether each covariance is more than `diag(least)` in every direction."""
         if self.is_diagonal:
-            return (covariances[:, 0] > least).all(axis=1)
+            return np.asarray((covariances[:, 0] > least).all(axis=1))
         definite = np.empty(len(covariances), np.bool_)
         kernels.factorise(covariances, least, _NO_FACTORS, definite)
         return definite

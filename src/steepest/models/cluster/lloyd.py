@@ -94,7 +94,7 @@ class _Clusters:
         total = self.weight.sum()
         within = error - self.weight @ _squared_lengths(self.means - start)
         between = self.weight @ _squared_lengths(self.means - self.weight @ self.means / total)
-        return float((max(within, 0) + between) / total / start.shape[1])
+        return float((max(float(within), 0.0) + between) / total / start.shape[1])
 
 
 def lloyd(

@@ -127,7 +127,7 @@ class GaussianMixture(DensityMixin, Estimator):
 
         start = self._last_fit(constraint) if resumes else self._start(starter, rows.n_features)
         result = climb(rows, start, constraint, self.max_iter, self.tol, watch)
-        vars(self).update(self._attributes(result.mixture, constraint))
+        self.__dict__.update(self._attributes(result.mixture, constraint))
         self.lower_bound_, self.lower_bounds_ = result.likelihoods[-1], result.likelihoods[1:]
         self.n_iter_, self.converged_ = result.steps, result.stop is Stop.CONVERGED
         gains = constraint.collapse(result.mixture)

@@ -106,7 +106,7 @@ class Sample:
         old, (count, width) = trial.centres, trial.centres.shape
         halves, gain = np.zeros((count, 2, width)), np.zeros(count)
         kernels.split(self.points, self.weight, old, trial.labels, halves, gain)
-        centres, swaps, used = old.copy(), 0, set()
+        centres, swaps, used = old.copy(), 0, set[int]()
         spare = trial.worth.argsort(kind="stable").tolist()
         for wide in (-gain).argsort(kind="stable").tolist():
             if wide in used:

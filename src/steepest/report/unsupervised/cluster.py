@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steepest.report.blocks import Bar, Bars, Chart, Exhibit, Point, Section, Table
+from steepest.report.blocks import Bar, Chart, Exhibit, Point, Section, Table
 from steepest.report.numbers import exact, percent, plural, sentence, short, some, with_unit
 from steepest.report.scores import Report
 from steepest.report.unsupervised.page import Fact, Result, Verdict, render_page, render_text
@@ -42,8 +42,8 @@ def names(clusters: list[Entry]) -> list[str]:
 
 
 def _name(cluster: Entry, extra: int) -> str:
-    traits, groups = cluster["traits"][: 3 + extra], {}
-    for trait in traits:
+    groups: dict[str, list[str]] = {}
+    for trait in cluster["traits"][: 3 + extra]:
         if trait["kind"] == "level":
             share = "" if trait["share"] > 0.75 else "often "
             groups[f"{share}{short(trait['column'])} = {short(trait['level'])}"] = []
@@ -198,7 +198,8 @@ def _map(plane: Map) -> Point:
             ax.plot(*centre, "o", color="white", markeredgecolor=edge, markersize=20, mew=2)
             ax.text(*centre, str(g + 1), ha="center", va="center_baseline")
 
-    svg = charts.svg("map", draw, *map(charts.ticks, plane.points.T))
+    across, up = map(charts.ticks, plane.points.T)
+    svg = charts.svg("map", draw, across, up)
     text = (
         f"{plural(len(plane.points), 'row')}, seen from the angle that shows their differences "
         "best. Groups that overlap here may still differ in other directions."
