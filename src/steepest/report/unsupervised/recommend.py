@@ -124,7 +124,7 @@ def _quality(report: Report) -> Iterator[Point]:
         yield Point(
             f"The top {ranking['top']}, beside the most popular items",
             [
-                f"{plural(report['split']['rows'], 'pair')}, picked at random, were hidden. Neither "
+                f"{plural(report['split']['rows'], 'pair')} were hidden at random. Neither "
                 "kind of list holds an item that its user already had. Higher is better.",
                 "" if liked is None else f"A rating of {exact(liked)} or more counts as liked.",
             ],
