@@ -6,7 +6,7 @@ import polars as pl
 from steepest.errors import InputError
 from steepest.tables.table import Table
 
-_LARGEST = 1e100
+_LARGEST = 1e60  # A variance of squared errors holds its fourth power
 
 
 def numbers_in(table: Table, name: str, role: str) -> np.ndarray:

@@ -13,6 +13,7 @@ from steepest.errors import InputError
 from steepest.jobs.calibration import Calibration
 from steepest.jobs.cells import amounts_in
 from steepest.jobs.predictions import Predictions
+from steepest.jobs.recall import Recall
 from steepest.jobs.scoring import describe_scores
 from steepest.jobs.target import Target
 from steepest.report.summary import describe_training
@@ -36,6 +37,7 @@ class TrainedModel(Stored):
     report: dict[str, Any]  # As in report.json
     calibration: Calibration | None = None
     profile: TableProfile | None = None
+    recall: Recall | None = None
 
     def __repr__(self) -> str:
         return describe_training(self.report)
@@ -100,8 +102,10 @@ class TrainedModel(Stored):
                 f"{cause if unknown else ''}".strip()
             )
         frame = read.frame[answers.rows]
-        predicted = self._predict_rows(frame, answers.exposure)[0]
+        predicted, features = self._predict_rows(frame, answers.exposure)
         notes = self._drift(frame)
+        if self.recall and (copies := int(self.recall.find(features)[0].sum())):
+            notes.append(f"{copies:,} of these rows copy a training row, which flatters the score.")
         if unknown:
             notes.append(f"Not scored, since no class of the model matches them: {unknown}.")
         if target.weight and answers.weights is None:
@@ -138,7 +142,8 @@ class TrainedModel(Stored):
     ) -> tuple[np.ndarray, Features]:
         features = extract_features(frame, self.columns)
         predicted = self.predictor.predict(features, np.arange(frame.height), exposure)
-        return self.calibration.apply(predicted) if self.calibration else predicted, features
+        predicted = self.calibration.apply(predicted) if self.calibration else predicted
+        return self.recall.apply(features, predicted) if self.recall else predicted, features
 
     def _choose(self, probabilities: np.ndarray) -> np.ndarray:
         """Each row's likeliest class or, under a cost ratio, the one that is cheaper to name."""

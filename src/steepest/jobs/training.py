@@ -17,6 +17,7 @@ from steepest.jobs.comparisons import add_comparisons
 from steepest.jobs.findings import Report, describe_findings
 from steepest.jobs.model_file import MODEL_NAME, write_model
 from steepest.jobs.preparation import Prepared, prepare
+from steepest.jobs.recall import Recall
 from steepest.jobs.request import Request
 from steepest.jobs.trained_model import TrainedModel
 from steepest.jobs.unsupervised.outputs import Folder
@@ -117,11 +118,9 @@ def _fit(data: Prepared, outcome: Outcome, request: Request) -> tuple[TrainedMod
     problem, split, rows, predicted = data.problem, data.split, outcome.rows, outcome.predicted
     predictor = outcome.winner.fit(split.order)
     y, weights = problem.y[rows], take(problem.weights, rows)
-    interval = calibration = None
+    used = {key: f for key, f in problem.features.items() if key[0] in predictor.encoder.columns}
+    interval = calibration = recall = None
     if not problem.n_classes:
-        used = {
-            key: f for key, f in problem.features.items() if key[0] in predictor.encoder.columns
-        }
         interval = PredictionInterval.learn(
             y,
             predicted,
@@ -133,10 +132,12 @@ def _fit(data: Prepared, outcome: Outcome, request: Request) -> tuple[TrainedMod
         )
     elif calibration := Calibration.learn(y, predicted, weights):
         predicted = calibration.apply(predicted)
+    if split.copied_rows and problem.exposure is None:
+        recall = Recall.learn(problem, used, rows, predicted)
     report = describe_findings(data, outcome, predictor, predicted, request.seed)
     columns = tuple(column for column in data.columns if column.name in predictor.encoder.columns)
     profile = TableProfile.learn(data.frame, columns, split)
-    parts = interval, report, calibration, profile
+    parts = interval, report, calibration, profile, recall
     return TrainedModel(columns, data.target, predictor, *parts), predicted
 
 

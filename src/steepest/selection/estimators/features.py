@@ -127,7 +127,8 @@ def _by_search(study: Study, width: int, goal: int | None, forward: bool) -> _Tr
 
 def _by_information(study: Study, width: int, goal: int | None) -> _Tried:
     counts = [goal] if goal else np.unique(np.geomspace(1, width, 20).round().astype(int)).tolist()
-    X = study.X.tocsc() if scipy.sparse.issparse(study.X) else study.X
+    X: Any = study.X
+    X = X.tocsc() if scipy.sparse.issparse(study.X) else study.X
     y = encode_labels(study.y)[1] if is_classifier(study.estimator) else study.y
 
     def ranking(rows: Array) -> list[int]:
