@@ -7,8 +7,12 @@ from .jobs.model_file import load as load
 from .jobs.model_file import save as save
 from .jobs.trained_model import TrainedModel as TrainedModel
 from .jobs.training import train as train
+from .jobs.unsupervised.anomalies import AnomalyModel as AnomalyModel
+from .jobs.unsupervised.anomalies import anomalies as anomalies
 from .jobs.unsupervised.cluster import Segments as Segments
 from .jobs.unsupervised.cluster import cluster as cluster
+from .jobs.unsupervised.recommend import RecommenderModel as RecommenderModel
+from .jobs.unsupervised.recommend import recommend as recommend
 from .jobs.unsupervised.reduce import Reduction as Reduction
 from .jobs.unsupervised.reduce import reduce as reduce
 from .jobs.unsupervised.unmix import Unmixing as Unmixing

@@ -10,12 +10,14 @@ from typing import Annotated
 import typer
 
 from steepest import __version__
+from steepest.cli.anomalies import anomalies
 from steepest.cli.cluster import cluster
 from steepest.cli.console import show, tell
 from steepest.cli.demo import demo
 from steepest.cli.evaluate import evaluate
 from steepest.cli.inspect import inspect
 from steepest.cli.predict import predict
+from steepest.cli.recommend import recommend
 from steepest.cli.reduce import reduce
 from steepest.cli.train import train
 from steepest.cli.unmix import unmix
@@ -27,7 +29,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, evaluate, inspect, cluster, reduce, unmix, demo):
+for command in (
+    train,
+    predict,
+    evaluate,
+    inspect,
+    cluster,
+    reduce,
+    anomalies,
+    recommend,
+    unmix,
+    demo,
+):
     app.command()(command)
 
 
