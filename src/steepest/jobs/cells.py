@@ -19,6 +19,8 @@ def numbers_in(table: Table, name: str, role: str) -> np.ndarray:
     refuse(table, name, not_numbers, f"{role} must be a number")
     values = numbers.to_numpy()
     refuse(table, name, np.abs(values) > _LARGEST, f"that is too large for {role}")
+    if not (np.abs(values) > 1 / _LARGEST).any():
+        refuse(table, name, np.abs(values) > 0, f"the whole column is too small for {role}")
     return values
 
 
