@@ -92,7 +92,7 @@ def load_table(
     if expect is None:
         place = {written: index for index, written in enumerate(raw.columns)}
         columns = tuple(replace(c, position=place[c.name], table_width=raw.width) for c in columns)
-    frame = pl.DataFrame([typed for _, typed in results], height=raw.height)
+    frame = pl.DataFrame([typed for _, typed in results] or None, height=raw.height)
     return Table(name, raw, frame, columns, found.file_rows, found.notes + _gather_notes(readers))
 
 

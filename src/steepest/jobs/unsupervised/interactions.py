@@ -1,9 +1,7 @@
 """A table of who chose or rated what, as one entry for each distinct pair."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,10 +11,7 @@ from steepest.errors import InputError
 from steepest.jobs.cells import numbers_in, refuse
 from steepest.models.recommend.ids import Ids
 from steepest.models.recommend.links import Links
-from steepest.tables.formats.files import read_file
-from steepest.tables.formats.frames import read_frame
 from steepest.tables.kinds import as_strings
-from steepest.tables.limits import check_shape
 from steepest.tables.names import require_name
 from steepest.tables.reader import load_table
 from steepest.tables.table import ReadOptions, Table
@@ -42,15 +37,7 @@ class Interactions:
 
 def read_untyped(source: Any, options: Mapping[str, Any]) -> Table:
     """A table of which only ids are wanted, so that nothing in its cells can stop the job."""
-    chosen = ReadOptions(**options)
-    if isinstance(source, str | os.PathLike):
-        name, found = Path(source).name, read_file(Path(source), chosen, (), True)
-    else:
-        name, found = "The table", read_frame(source)
-    check_shape(name, *found.raw.shape)
-    if found.raw.is_empty():
-        raise InputError(f"{name} has no rows of data.")
-    return Table(name, found.raw, pl.DataFrame(), (), found.file_rows, found.notes)
+    return load_table(source, ReadOptions(**options), only=[])
 
 
 def read_ids(table: Table, name: str) -> pl.Series:
