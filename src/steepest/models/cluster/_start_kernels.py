@@ -5,7 +5,7 @@ import numpy as np
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
 from steepest.core.engine.intrinsics import aligned_zeros
-from steepest.models.cluster._lanes import STRIP, full_like, if_less, load, store, total
+from steepest.core.engine.lanes import STRIP, full_like, if_less, load, store, total
 from steepest.models.cluster._strip_kernels import BEST, LABEL, SECOND, four_distances, two_nearest
 
 _LEAST_GAIN = 1e-4

@@ -7,7 +7,7 @@ import numpy as np
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
 from steepest.core.engine.intrinsics import aligned_zeros, minus, prefetch
-from steepest.models.cluster._lanes import (
+from steepest.core.engine.lanes import (
     STRIP,
     full_like,
     if_less,

@@ -8,7 +8,8 @@ import numpy as np
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
 from steepest.core.engine.intrinsics import prefetch
-from steepest.models.recommend._lanes import WIDTH, every, load, store, total
+from steepest.core.engine.lanes import total
+from steepest.models.recommend._flat_lanes import WIDTH, every, load, store
 
 _AHEAD = 8  # Partners whose vectors are on their way from memory
 _CACHED_CELLS = 1 << 17

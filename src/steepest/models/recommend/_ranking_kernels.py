@@ -6,7 +6,7 @@ import numpy as np
 
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
-from steepest.models.recommend._lanes import WIDTH, every, exceeds, load, store
+from steepest.models.recommend._flat_lanes import WIDTH, every, exceeds, load, store
 
 PANEL = 2 * WIDTH  # Items
 
