@@ -20,3 +20,9 @@ def shared():
         return path
 
     return path_of
+
+
+@pytest.fixture(autouse=True)
+def fixed_terminal_width(monkeypatch):
+    """Text is wrapped to the terminal, whose width must not decide a test."""
+    monkeypatch.setenv("COLUMNS", "120")

@@ -28,7 +28,7 @@ class Recall(Stored):
     def learn(
         cls, problem: Problem, features: Features, rows: np.ndarray, predicted: np.ndarray
     ) -> "Recall | None":
-        """None unless recalling would have halved the loss of the held-out `rows` that are copies."""
+        """None unless recalling would have halved the loss of the copies among held-out `rows`."""
         y = problem.y
         prints, first, group, sizes = np.unique(
             _fingerprints(features), return_index=True, return_inverse=True, return_counts=True

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from steepest.errors import InputError, suggest
-from steepest.jobs.unsupervised.outputs import check_whole
+from steepest.jobs.outputs import check_whole
 from steepest.selection.problem import Task
 from steepest.selection.race import MODELS
 from steepest.tables.table import ReadOptions

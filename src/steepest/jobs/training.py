@@ -1,7 +1,6 @@
 """`train`: from a table and a target to a model, an honest score, and what to try next."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -15,12 +14,11 @@ from steepest.jobs.calibration import Calibration
 from steepest.jobs.clock import Clock
 from steepest.jobs.comparisons import add_comparisons
 from steepest.jobs.findings import Report, describe_findings
-from steepest.jobs.model_file import MODEL_NAME, write_model
+from steepest.jobs.outputs import Folder
 from steepest.jobs.preparation import Prepared, prepare
 from steepest.jobs.recall import Recall
 from steepest.jobs.request import Request
 from steepest.jobs.trained_model import TrainedModel
-from steepest.jobs.unsupervised.outputs import Folder
 from steepest.selection.intervals import PredictionInterval
 from steepest.selection.outcome import Outcome
 from steepest.selection.problem import Task, take
@@ -95,8 +93,7 @@ def train(
         progress("Writing the report")
         from steepest.report.page import render  # Matplotlib is slow to import
 
-        model_file = {MODEL_NAME: partial(write_model, trained)}
-        folder.write(trained, trained.report, render(trained.report), model_file)
+        folder.write(trained, trained.report, render(trained.report), {})
     return trained
 
 

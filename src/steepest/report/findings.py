@@ -118,7 +118,8 @@ def _rare_class(errors: Report) -> Headline | None:
 def verdict_title(report: Report) -> str:
     if report["verdict"] == "variance" and promising_rows(report):
         return "It is short of data"
-    return _VERDICTS.get(report["verdict"], report["verdict"])
+    verdict: str = report["verdict"]
+    return _VERDICTS.get(verdict, verdict)
 
 
 def promising_rows(report: Report) -> Report | None:

@@ -1,7 +1,5 @@
 """Coordinate descent on a quadratic plus an L1 penalty."""
 
-import numpy as np
-
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
 

@@ -12,12 +12,12 @@ from scipy.special import chdtri
 
 from steepest.core.stored import Stored
 from steepest.errors import InputError
+from steepest.jobs.outputs import Folder, beside, check_whole
 from steepest.jobs.predictions import Predictions
 from steepest.jobs.unsupervised.columns import Choice, Layout, name_rows, read_columns
 from steepest.jobs.unsupervised.culprits import Culprit, find_culprits
 from steepest.jobs.unsupervised.known_anomalies import Candidate, Labels, choose, score_held_out
 from steepest.jobs.unsupervised.normality import Cells, Normality, in_own_units
-from steepest.jobs.unsupervised.outputs import Folder, beside, check_whole
 from steepest.models.anomaly.thresholds import cut_at_rate
 from steepest.report.unsupervised.anomalies import describe, render, why
 from steepest.storage.atomic import PathLike

@@ -10,12 +10,12 @@ import polars as pl
 from steepest.core.engine.memory import MemoryRows
 from steepest.core.stored import Stored
 from steepest.errors import InputError
+from steepest.jobs.outputs import Folder, beside, check_whole
 from steepest.jobs.predictions import Predictions
 from steepest.jobs.unsupervised.cluster_count import Option, Survey, fit_quietly
 from steepest.jobs.unsupervised.cluster_space import Space, without_names
 from steepest.jobs.unsupervised.cluster_traits import column_traits, top_terms
 from steepest.jobs.unsupervised.columns import name_rows, read_columns
-from steepest.jobs.unsupervised.outputs import Folder, beside, check_whole
 from steepest.models.cluster.centres import Centres
 from steepest.models.decomposition.pca import PCA
 from steepest.report.numbers import plural

@@ -9,6 +9,7 @@ import polars as pl
 
 from steepest.core.stored import Stored
 from steepest.errors import InputError
+from steepest.jobs.outputs import Folder, beside, check_whole
 from steepest.jobs.predictions import Predictions
 from steepest.jobs.unsupervised.interactions import (
     Interactions,
@@ -16,7 +17,6 @@ from steepest.jobs.unsupervised.interactions import (
     read_interactions,
     read_untyped,
 )
-from steepest.jobs.unsupervised.outputs import Folder, beside, check_whole
 from steepest.jobs.unsupervised.recommender_trials import tune_and_test
 from steepest.jobs.unsupervised.shortlists import Shortlister
 from steepest.models.recommend.filtering import Ranking

@@ -10,10 +10,10 @@ from scipy import sparse
 
 from steepest.core.stored import Stored
 from steepest.errors import InputError
+from steepest.jobs.outputs import Folder, beside, check_whole
 from steepest.jobs.predictions import Predictions
 from steepest.jobs.unsupervised import reduce_findings as findings
 from steepest.jobs.unsupervised.columns import Choice, Layout, read_columns
-from steepest.jobs.unsupervised.outputs import Folder, beside, check_whole
 from steepest.jobs.unsupervised.reduce_factors import fit_factors
 from steepest.models.decomposition.factors import FactorAnalysis
 from steepest.models.decomposition.pca import PCA

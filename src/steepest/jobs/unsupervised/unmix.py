@@ -14,8 +14,8 @@ import scipy.fft
 
 from steepest.core.stored import Stored
 from steepest.errors import InputError
+from steepest.jobs.outputs import Folder, check_whole
 from steepest.jobs.predictions import Predictions
-from steepest.jobs.unsupervised.outputs import Folder, check_whole
 from steepest.jobs.unsupervised.recordings import Recording
 from steepest.models.decomposition.base import inverse
 from steepest.models.decomposition.ica import ICA

@@ -13,7 +13,7 @@ import polars as pl
 
 from steepest.core.stored import Stored
 from steepest.errors import InputError
-from steepest.jobs.model_file import MODEL_NAME, save
+from steepest.jobs.model_file import MODEL_NAME, write_model
 from steepest.jobs.predictions import Predictions
 from steepest.storage.atomic import PathLike, atomic_write, check_destination
 from steepest.tables.table import Table
@@ -54,7 +54,7 @@ class Folder:
         """
         text = json.dumps(report, indent=2, allow_nan=False) + "\n"
         contents: dict[str, Content] = {
-            MODEL_NAME: lambda path: save(model, path),
+            MODEL_NAME: lambda path: write_model(model, path),
             _REPORT: lambda path: path.write_text(text, encoding="utf-8"),
             _PAGE: lambda path: path.write_text(page, encoding="utf-8", errors="replace"),
             **results,
