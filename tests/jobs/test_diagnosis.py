@@ -144,6 +144,11 @@ def test_a_given_level_decides_the_verdict(level, verdict):
     assert diagnose(LinearRegression(), *rows(200, 60), good_enough=level).verdict == verdict
 
 
+def test_a_target_of_huge_numbers():
+    X, y = rows(100)
+    assert diagnose(Ridge(1e5), X, 1e90 * y).verdict == "bias"
+
+
 def test_a_level_below_the_noise_is_bias():
     assert diagnose(LinearRegression(), *rows(200), good_enough=0.2).verdict == "bias"
 

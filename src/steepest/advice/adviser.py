@@ -64,6 +64,7 @@ def advise(
         blend=outcome.predicted if is_blend else None,
         calibrate=calibrate if problem.n_classes else None,
         grows=remedies.recipe.model in ("trees", "svm"),
+        rivals=len(outcome.trials),
         side_by_side=True,
     )
     result = consult(subject, good_enough=good_enough, seed=seed, progress=progress, seconds=budget)

@@ -163,7 +163,7 @@ def _predict(fit: Fit, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
         predicted = fit(train, rows)
     except Exception as error:  # Estimators raise whatever they like
         raise ExperimentError(f"{type(error).__name__}: {error}") from error
-    if not np.abs(predicted).max() < 1e100:
+    if not np.abs(predicted).max() < 1e140:
         raise ExperimentError("its predictions are not finite")
     return predicted
 

@@ -54,6 +54,7 @@ class Subject:
     blend: np.ndarray | None = None  # Held-out predictions of a blend that is used in its place
     calibrate: Calibrate | None = None  # What is done to a classifier before it is used
     grows: bool = False  # Whether it gains parameters with its rows, as trees and neighbours do
+    rivals: int = 0  # How many models it was picked from, on these same folds
     side_by_side: bool = False  # Whether its fits may run on threads
     ruled_out: Sequence[str] = field(default_factory=tuple)  # Sentences: what needs no experiment
 

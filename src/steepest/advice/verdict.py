@@ -16,7 +16,7 @@ _MUCH_BIAS = 0.05
 _MUCH_VARIANCE = 0.07
 _MINOR = 0.3  # A cause below this share of the other is not named beside it
 _NEARLY_CURED = 0.15
-_SIGNAL = 11.0  # Twice the log-likelihood ratio that held-out predictions need over the average
+_SIGNAL = 8.0  # Twice the log-likelihood ratio that one model needs over the average
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ def has_signal(bench: Bench, predictions: list[np.ndarray]) -> bool:
     share = held_out.share
     guessing = row_losses(task, held_out.y, guesses)
     rows = 1 / float(share @ share)
+    # The more models have been tried, the better the luckiest of them looks.
+    needed = _SIGNAL + 2 * math.log(len(predictions) + bench.subject.rivals)
     # An overconfident model shows what it knows once it is pulled towards the average.
     for predicted in (
         p * trust + guesses * (1 - trust) for p in predictions for trust in (0.98, 0.4)
@@ -44,11 +46,11 @@ def has_signal(bench: Bench, predictions: list[np.ndarray]) -> bool:
         else:
             evidence = rows * math.log(before / max(after, 1e-300))
         # Where rows err together, or their spread varies, they count for fewer.
-        errors = share * (guessing - losses - (before - after))
+        errors = share * (guessing - losses - (before - after)) / before
         if held_out.cluster is not None and errors.any():
             together = np.bincount(held_out.cluster, errors)
             evidence /= max(1.0, float(together @ together / (errors @ errors)))
-        if evidence > _SIGNAL and before - after > held_out.spread(errors)[0]:
+        if evidence > needed and 1 - after / before > held_out.spread(errors)[0]:
             return True
     return False
 
