@@ -23,7 +23,7 @@ def _path(X: Any, y: Any, l1_ratio: float, eps: float, shape: str) -> Race:
         from glum import GeneralizedLinearRegressor
 
         settings = {"alpha_search": True, "l1_ratio": l1_ratio, "fit_intercept": False}
-        return GeneralizedLinearRegressor(alpha=alphas, **settings).fit(X, y).coef_path_.T
+        return GeneralizedLinearRegressor(alpha=list(alphas), **settings).fit(X, y).coef_path_.T
 
     def skglm() -> Any:
         from skglm import ElasticNet
