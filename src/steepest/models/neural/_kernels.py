@@ -7,22 +7,22 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
+from steepest.core.engine.intrinsics import LANES
 
 IDENTITY, RELU, LOGISTIC, TANH, SOFTMAX, EXP = range(6)
 # The columns of a layout's table, which has a row for each layer
 WIDTH, STRIDE, WEIGHTS, UNITS, ERRORS, TRANSPOSE = range(6)
 
-_HAS_AVX512 = binding.get_host_cpu_features().get("avx512f")
-_VECTOR_BYTES = 64 if _HAS_AVX512 else 32
+_VECTOR_BYTES = 8 * LANES
 # A patch of a product is as large as the vector registers can hold
-_PATCH_ROWS, _PATCH_VECTORS = 6, 4 if _HAS_AVX512 else 2
+_PATCH_ROWS, _PATCH_VECTORS = 6, LANES // 2
 
 
 @kernel
