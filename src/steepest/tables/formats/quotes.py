@@ -1,6 +1,7 @@
 """Quotes as people type them: `5" nail`, `"Hello" she said`, or one that is never closed."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,7 @@ import polars as pl
 from steepest.tables.formats.dialect import NO_SEPARATOR, Bytes
 
 _CHECKED_BYTES = 1 << 23
-_STRETCH = 1 << 18
+_STRETCH = 1 << 21
 
 
 def are_orderly(text: Bytes, separator: str) -> bool:
@@ -31,13 +32,14 @@ def _has_quote_mid_cell(text: Bytes, separator: str, start: int) -> bool:
     """An orderly quote touches the edge of its cell, or another quote. Polars drops the others."""
     is_edge = np.zeros(256, bool)
     is_edge[[ord(separator), *b'"\r\n']] = True
-    while (start := text.find(b'"', start)) > 0:
-        part = np.frombuffer(text[start - 1 : start + _STRETCH + 1], np.uint8)
+
+    def is_stray_from(first: int) -> bool:
+        part = np.frombuffer(text, np.uint8, min(_STRETCH + 2, len(text) - first + 1), first - 1)
         before = np.flatnonzero(part[1:-1] == ord('"'))
-        if not (is_edge[part[before]] | is_edge[part[before + 2]]).all():
-            return True
-        start += _STRETCH
-    return False
+        return not (is_edge[part[before]] | is_edge[part[before + 2]]).all()
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return any(pool.map(is_stray_from, range(start, len(text), _STRETCH)))
 
 
 def put_in_order(text: str, separator: str) -> str:
