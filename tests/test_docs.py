@@ -15,7 +15,9 @@ def test_links(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("name", ["architecture", "decomposition", "estimators", "linear-models", "tuning"])
+@pytest.mark.parametrize(
+    "name", ["architecture", "decomposition", "estimators", "linear-models", "tuning"]
+)
 def test_examples_run(name):
     page = (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
     examples = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
