@@ -135,7 +135,9 @@ def pilot_of(cost: LinearCost) -> LinearCost | None:
     """The same cost on a sample, if a small share of the rows can pin down its Hessian."""
     rows = cost.rows
     per_feature = min(cost.family.outputs, 3) * (rows.n_features + 1)
-    size = min(max(1000 * per_feature, 10_000), rows.n_rows // 6)
+    # Past a tenth of the rows, a larger sample costs more than the passes that it saves
+    worthwhile = max(min(1000 * per_feature, rows.n_rows // 10), 200 * per_feature, 10_000)
+    size = min(worthwhile, rows.n_rows // 6)
     if size < 40 * per_feature or rows.n_stored < _FEWEST_CELLS_TO_SAMPLE or cost.size > 2000:
         return None
     sample = rows.sample(size)
