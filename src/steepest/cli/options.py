@@ -34,7 +34,6 @@ DateOrder = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
-Out = Annotated[Path | None, typer.Option("--out", help="Where to write the result.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
 Model = Annotated[
     Path, typer.Argument(metavar="MODEL", help="The folder that train wrote, or its model file.")

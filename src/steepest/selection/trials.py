@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steepest.selection.folds import Fold
-from steepest.selection.metrics import row_losses
 from steepest.selection.predictor import Predictor
-from steepest.selection.problem import Problem
 from steepest.selection.recipes import Recipe
 
 
@@ -32,8 +30,3 @@ class Trial:
 
 def held_out_rows(folds: Sequence[Fold]) -> np.ndarray:
     return np.concatenate([fold.test for fold in folds])
-
-
-def weighted_losses(problem: Problem, rows: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    losses = row_losses(problem.task, problem.y[rows], predicted)
-    return losses if problem.weights is None else losses * problem.weights[rows]
