@@ -48,6 +48,9 @@ class MemoryRows:
     def has(self, column: str) -> bool:
         return column in self._columns
 
+    def shape_of(self, column: str) -> tuple[int, ...]:
+        return self._columns[column].shape[1:]
+
     def reduce(self, summarise: Callable[[Batch], S], *, quadratic: bool = False) -> S:
         count = self._tile_count
         if quadratic and count > 1:

@@ -28,6 +28,9 @@ class Rows(Protocol):
     def has(self, column: str) -> bool:
         """Whether batches carry this per-row column."""
 
+    def shape_of(self, column: str) -> tuple[int, ...]:
+        """The shape of one row's entry in this per-row column: () for one value a row."""
+
     def reduce(self, summarise: Callable[[Batch], S], *, quadratic: bool = False) -> S:
         """The merged statistic of all batches.
 

@@ -1,5 +1,6 @@
 """What every linear estimator has: coefficients, predictions and a summary."""
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -111,7 +112,6 @@ class LinearRegressor(RegressorMixin, LinearModel):
             raise InputError(
                 "This fit kept no totals to add rows to. Use partial_fit from the first rows on."
             )
-        y = next(rows.batches()).y
-        if len(self._statistic.mean) != rows.n_features + y.size // len(y):
+        if len(self._statistic.mean) != rows.n_features + math.prod(rows.shape_of("y")):
             raise InputError("y has another number of targets than it had before.")
         return self._statistic

@@ -187,7 +187,7 @@ class ElasticNet(LinearRegressor):
     def _solve(self, rows: Rows, moments: Moments | None) -> None:
         solved = [self._fit_at(problem, self.alpha) for problem in self._problems(rows, moments)]
         table = np.array([fit.parameters for fit, _ in solved])
-        several = next(rows.batches()).y.ndim == 2
+        several = bool(rows.shape_of("y"))
         self.__dict__.update(self._attributes(table if several else table[0]))
         self.dual_gap_ = np.array([gap for _, gap in solved]) if several else solved[0][1]
         self.n_iter_ = max(fit.steps for fit, _ in solved)

@@ -1,5 +1,6 @@
 """Linear regression by least squares, with or without a ridge penalty."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -48,11 +49,11 @@ class LeastSquares(LinearRegressor, SolvedModel):
 
     def _solve(self, rows: Rows, equations: Equations, alpha: Any, earlier: float = 0.0) -> None:
         """Set the fitted attributes. `earlier` counts the observations of earlier calls."""
-        y = next(rows.batches()).y
+        targets = rows.shape_of("y")
         penalised = bool(alpha) if np.isscalar(alpha) else bool(np.any(alpha))
-        solution = _solve_each_target(equations, alpha, y.size // len(y))
+        solution = _solve_each_target(equations, alpha, math.prod(targets))
         table = np.concatenate((solution.intercept[:, None], solution.coef), axis=1)
-        parameters = table if y.ndim == 2 else table[0]
+        parameters = table if targets else table[0]
         self.__dict__.update(self._attributes(parameters))
         self._observations = earlier + inference.observations(rows)
         self._statistic = None

@@ -97,5 +97,5 @@ def cost_of_each_target(rows: Rows, moments: Moments, fit_intercept: bool) -> li
     def only(target: int) -> Rows:
         return rows.with_column("y", lambda batch: batch.y[:, target].copy())
 
-    y = next(rows.batches()).y
-    return [cost_of(rows)] if y.ndim == 1 else [cost_of(only(k)) for k in range(y.shape[1])]
+    targets = rows.shape_of("y")
+    return [cost_of(only(k)) for k in range(*targets)] if targets else [cost_of(rows)]
