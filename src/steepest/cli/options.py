@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-_READING = "Reading the table"
+_READING, _LARGE = "Reading the table", "Large tables"
 
 Data = Annotated[
     Path,
@@ -44,5 +44,24 @@ Metric = Annotated[
         "--metric",
         help="The score to report. For numbers: rmse, mae, r2, poisson_deviance. "
         "For classes: log_loss, accuracy, auc, balanced_accuracy, f1.",
+    ),
+]
+MemoryOption = Annotated[
+    str | None,
+    typer.Option(
+        "--memory",
+        metavar="SIZE",
+        help="The most memory to use, such as 2GB. A larger table is read part by part. "
+        "By default, from the memory that is free.",
+        rich_help_panel=_LARGE,
+    ),
+]
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Fit on a Dask cluster: its scheduler's address, or local to start one here.",
+        rich_help_panel=_LARGE,
     ),
 ]
