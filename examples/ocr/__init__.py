@@ -1,0 +1,1 @@
+"""The parts of photo_ocr.py: made-up photos, and the three stages that read them."""
