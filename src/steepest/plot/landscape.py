@@ -31,7 +31,9 @@ def cost_contours(
     shades = colormaps["Blues"](np.linspace(0.5, 0.02, len(levels) - 1))
     ax.contourf(first, second, shown, levels, colors=shades)
     lines = ax.contour(first, second, shown, levels[1:-1], colors="#3c6e9c", linewidths=0.6)
-    ax.clabel(lines, levels[2:-1:2], fmt=lambda level: f"{level:.6g}", fontsize="x-small")
+    ax.clabel(
+        lines, levels[2:-1:2], fmt=lambda level: f"{level:.6g}", fontsize="x-small", colors=INK
+    )
     label_axes(ax, *cost.names)
     add_legend(ax, _draw_path(ax, cost.path, cost.is_whole), banner=True)
     return ax
