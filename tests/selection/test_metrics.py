@@ -4,7 +4,15 @@ from scipy.special import softmax
 from sklearn import metrics as peer
 
 from steepest.errors import InputError
-from steepest.selection.metrics import METRICS, find_metric, score
+from steepest.selection.metrics import (
+    METRICS,
+    METRICS_OF_TASK,
+    Part,
+    Scored,
+    find_metric,
+    score,
+    score_parts,
+)
 
 
 def sample(name, random, n, n_classes=2):
@@ -63,3 +71,27 @@ def test_a_metric_must_suit_the_task():
     assert find_metric("ROC-AUC", "classification") == "auc"
     with pytest.raises(InputError, match="Choose from: rmse"):
         find_metric("accuracy", "regression")
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [(name, 0) for name in METRICS_OF_TASK["count"]]
+    + [(name, count) for name in METRICS_OF_TASK["classification"] for count in (2, 5)],
+)
+def test_rows_in_sorted_uneven_parts_score_as_one(name, classes, clustered):
+    random = np.random.default_rng(0)
+    y = np.sort(random.integers(classes or 30, size=3000))
+    predicted = y + random.uniform(0, 5, len(y))
+    if classes:
+        predicted = random.random((len(y), classes)) + 0.4 * np.eye(classes)[y]
+        predicted /= predicted.sum(axis=1, keepdims=True)
+    weights = random.uniform(0.1, 3, len(y))
+    clusters = random.integers(40, size=len(y)) if clustered else None
+    whole = Part(y, predicted, weights / weights.sum(), clusters)
+    spans = slice(1), slice(1, 700), slice(700, None)
+    parts = [Part(*(each if each is None else each[span] for each in whole)) for span in spans]
+    found = score_parts(name, Scored(lambda: parts, 64 * clustered))
+    expected = score(name, y, predicted, weights, 1.0, clusters)
+    assert found.pop("metric") == expected.pop("metric")
+    assert found == pytest.approx(expected, rel=1e-5 if name == "auc" else 1e-11)

@@ -11,6 +11,7 @@ from steepest.advice.subject import Calibrate, Subject, folds_holding
 from steepest.selection.metrics import score as score_of
 from steepest.selection.outcome import Outcome
 from steepest.selection.problem import Problem, take
+from steepest.selection.recipes import CANDIDATES
 
 _MOST_ROWS = 30_000
 _MOST_CELLS = 1_000_000
@@ -44,6 +45,8 @@ def advise(
         answers = problem.y[rows], outcome.predicted, take(problem.weights, rows)
         score = score_of(metric, *answers, outcome.widen, take(groups, rows))
     most_rows = min(_MOST_ROWS, _MOST_CELLS // max(1, len(problem.features) + problem.n_classes))
+    most_rows = min(most_rows, problem.rows_to_try)
+    whole = problem.whole if CANDIDATES[remedies.recipe.model].in_passes else None
     to_hold_out = 3000 if remedies.recipe.model in CHEAP_MODELS else 600
     if budget is not None:
         most_rows = min(most_rows, int(budget * _ROWS_A_SECOND))
@@ -66,6 +69,7 @@ def advise(
         grows=remedies.recipe.model in ("trees", "svm"),
         rivals=len(outcome.trials),
         side_by_side=True,
+        whole_rows=whole.rows if whole else None,
     )
     result = consult(subject, good_enough=good_enough, seed=seed, progress=progress, seconds=budget)
     findings = result.findings

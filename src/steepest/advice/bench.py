@@ -56,6 +56,8 @@ class Bench:
         self.full_rows = float(np.mean([len(train) for train in self._trains]))
         share = subject.most_rows / self.full_rows
         self.share_used = 1.0 if share > 0.8 else share
+        if subject.whole_rows:  # A share of one then stands for the whole table
+            self.share_used = min(share, 0.8)
         self.n_folds = len(places)
         part = np.repeat(np.arange(len(places)), [len(each) for each in places])
         self.held_out = self._answers(self.rows, part, self._clusters())
@@ -71,7 +73,8 @@ class Bench:
 
     def _run(self, option: Option, share: float, seen: bool) -> Run:
         if option.predicted is not None and share == 1 and not seen:
-            return Run(self.full_rows, option.predicted[self._places])
+            rows = self.full_rows * self.subject.rows / len(self.problem.y)
+            return Run(rows, option.predicted[self._places])
         trains = [train[: max(1, round(share * len(train)))] for train in self._trains]
         retested = [t[:: 1 + len(t) // _MOST_RETESTED] if seen else t[:0] for t in trains]
         fits = self.each(

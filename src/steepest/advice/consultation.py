@@ -150,7 +150,9 @@ def _entry(bench: Bench, curve: list[Run], experiment: Experiment, stick: Yardst
         for predicted in (largest_fit(curve).predicted, curve[0].predicted, bench.in_use(curve[0]))
     )
     # On a sample, a cure for variance must win more than the rows left out would have.
-    hurdle = max(0.0, math.log(now / full)) if name in CURES_FOR_VARIANCE else 0.0
+    # So must trees, if they are to take over from a model that learns from more rows than they can.
+    gives_up_rows = name == "boosted trees" and bench.subject.whole_rows
+    hurdle = max(0.0, math.log(now / full)) if name in CURES_FOR_VARIANCE or gives_up_rows else 0.0
     # Applying a remedy gives up the blend.
     net = gain._replace(value=gain.value - max(0.0, math.log(full / in_use)))
     helps = net.value - net.margin > hurdle and net.value > _WORTH_A_CHANGE

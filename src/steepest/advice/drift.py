@@ -1,8 +1,9 @@
 """What the training columns looked like, so that `predict` can name those that have changed."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,19 @@ _MOVED = 0.2  # The share of the rows that must have moved, for a change to matt
 _FAR, _ABSURD = 3, 100  # Training ranges beyond the training range
 _OTHER_UNIT = 8  # The least factor that is called a change of unit
 _FALSE_ALARMS = 1e-3  # A table, from the rows' luck alone
+_MOST_KEPT_CELLS, _MOST_NEW_LEVELS = 1_000_000, 5000  # Between the parts of a large table
+
+
+@dataclass
+class _Seen:
+    """A column of new rows, so far."""
+
+    rows: int = 0
+    known: int = 0  # Cells that are not empty
+    values: list[np.ndarray] = field(default_factory=list)  # Numbers: all, or a fair share
+    far: int = 0
+    is_absurd: bool = False
+    levels: Counter[str] = field(default_factory=Counter)  # Labels: the known and the commonest
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,20 +66,30 @@ class NumberProfile(Stored):
         shares = np.searchsorted(values, self.knots, "right") / max(1, len(values))
         return float(np.abs(shares - self.shares).max()) if len(values) else 0.0
 
-    def change(self, cells: pl.Series, trained_on: int, luck: float) -> str | None:
+    def see(self, cells: pl.Series, seen: _Seen, share: float) -> None:
         values = as_numbers(cells.drop_nulls())
+        low, high = self.knots[0], self.knots[-1]
+        if len(values) and not low <= values.min() <= values.max() <= high:
+            outside = values[(values < low) | (values > high)]
+            beyond = np.maximum(low - outside, outside - high) / (high - low or np.inf)
+            seen.far += int((beyond > _FAR).sum())
+            seen.is_absurd |= bool((beyond > _ABSURD).any())
+        if share < 1 and len(values):
+            random = np.random.default_rng(seen.rows)
+            values = random.choice(values, math.ceil(share * len(values)), replace=False)
+        seen.values.append(values)
+
+    def change(self, seen: _Seen, trained_on: int, luck: float) -> str | None:
+        values = np.concatenate(seen.values)
         if factor := self._other_unit(np.abs(values[values != 0])):
             size = f"{10 ** round(abs(np.log10(factor))):,}"
             how = "larger" if factor > 1 else "smaller"
             return f"is roughly {size} times {how} than in training. Check its unit"
-        low, high = self.knots[0], self.knots[-1]
-        beyond = np.maximum(low - values, values - high) / (high - low or np.inf)
-        far = int((beyond > _FAR).sum())
         # A long tail now and then gives an ordinary row that is far out.
-        if far > 5 * len(values) // trained_on or (beyond > _ABSURD).any():
+        if seen.far > 5 * seen.known // trained_on or seen.is_absurd:
             return (
-                f"is far outside its training range, {low:,.6g} to {high:,.6g}, in {far:,} of "
-                f"{len(cells):,} rows. Check its unit"
+                f"is far outside its training range, {self.knots[0]:,.6g} to "
+                f"{self.knots[-1]:,.6g}, in {seen.far:,} of {seen.rows:,} rows. Check its unit"
             )
         if self._distance(values) > max(self.tolerance, luck):
             was = self.knots[np.searchsorted(self.shares, 0.5)]
@@ -115,23 +139,34 @@ class CategoryProfile(Stored):
             np.array(common, object), sizes / total, strangers, 1 - total / len(cells), 0.0
         )
         parts = (_count_levels(cells[part]) for part in _stretches(len(cells)))
-        strays = (float(np.abs(profile._shifts(part)).max()) for part in parts if part)
+        strays = (
+            float(np.abs(profile._shifts(part, part.total())).max()) for part in parts if part
+        )
         return replace(profile, tolerance=_tolerance(strays))
 
-    def change(self, cells: pl.Series, trained_on: int, luck: float) -> str | None:
-        counts, total = _count_levels(cells), cells.count()
+    def see(self, cells: pl.Series, seen: _Seen, share: float) -> None:
+        if len(seen.levels) > _MOST_LEVELS + 2 * _MOST_NEW_LEVELS:
+            kept = {*self.levels, *dict(seen.levels.most_common(_MOST_NEW_LEVELS))}
+            seen.levels = Counter({level: seen.levels[level] for level in kept})
+        seen.levels.update(_count_levels(cells))
+
+    def change(self, seen: _Seen, trained_on: int, luck: float) -> str | None:
+        counts, total = seen.levels, seen.known
         new = sorted(counts.keys() - set(self.levels), key=lambda level: (-counts[level], level))
-        count = sum(counts[level] for level in new)
+        count = total - sum(counts[level] for level in self.levels)
         usual = max(1.0, trained_on * (1 - self.gaps) - self.strangers)
-        chance = betabinom.sf(count - 1, total, self.strangers + 0.5, usual) if count else 1.0
         is_many = count / total > 0.01 + 1.5 * self.strangers / trained_on
+        # The sum has a term for each row, and more rows than these would not change it
+        fewer = min(1.0, _MOST_KEPT_CELLS / total)
+        counted = round(count * fewer) - 1, round(total * fewer)
+        chance = betabinom.sf(*counted, self.strangers + 0.5, usual) if is_many else 1.0
         # Where training had no rare value, the list of values is probably closed.
-        if chance < _FALSE_ALARMS * (0.1 if self.strangers else 5) and is_many:
+        if chance < _FALSE_ALARMS * (0.1 if self.strangers else 5):
             return (
-                f"has values that training saw rarely or never, in {count:,} of {len(cells):,} "
+                f"has values that training saw rarely or never, in {count:,} of {seen.rows:,} "
                 f"rows: {listed(new, 3)}"
             )
-        shifts = self._shifts(counts)
+        shifts = self._shifts(counts, total)
         most = int(np.abs(shifts).argmax())
         if abs(shifts[most]) > max(self.tolerance, luck):
             level, was = listed([self.levels[most]]), self.shares[most]
@@ -140,9 +175,9 @@ class CategoryProfile(Stored):
             )
         return None
 
-    def _shifts(self, counts: Counter[str]) -> np.ndarray:
+    def _shifts(self, counts: Counter[str], total: int) -> np.ndarray:
         """The change in each level's share."""
-        return np.array([counts[level] for level in self.levels]) / counts.total() - self.shares
+        return np.array([counts[level] for level in self.levels]) / total - self.shares
 
     def _check_state(self) -> None:
         self._expect("shares", (max(1, self.levels.size),))
@@ -181,27 +216,52 @@ class TableProfile(Stored):
 
     def changes(self, frame: pl.DataFrame) -> list[str]:
         """Say of each column how these rows differ from training by more than luck would."""
-        if frame.is_empty() or not self.columns:
-            return []
-        # The bound of Dvoretzky, Kiefer and Wolfowitz, shared among the columns
-        variance = self.rows_each * (1 / frame.height + 1 / self.rows)
-        luck = float(np.sqrt(np.log(2 * len(self.columns) / _FALSE_ALARMS) * variance / 2))
-        changes = []
-        for name, profile in self.columns.items():
-            cells, change = frame[name], None
-            gaps = 1 - cells.count() / len(cells)
-            if gaps < 1:
-                change = profile.change(cells, self.rows, luck / (1 - gaps) ** 0.5)
-            if not change and gaps - profile.gaps > max(_MOVED, luck):
-                change = f"is empty in {gaps:.0%} of rows, and was in {profile.gaps:.0%}"
-            if change:
-                changes.append(f"{name!r} {change}.")
-        return changes
+        watch = Watch(self, frame.height)
+        watch.see(frame)
+        return watch.changes()
 
     def _check_state(self) -> None:
         are_profiles = all(isinstance(profile, Profile) for profile in self.columns.values())
         if not (are_profiles and self.rows >= 1 and self.rows_each >= 1):
             raise InputError("the table's profile is invalid")
+
+
+class Watch:
+    """The changes in a table of `n_rows` that is seen part by part.
+
+    Counts are of all its rows. Medians and shifts of numbers come from a fair share of them.
+    """
+
+    def __init__(self, profile: TableProfile | None, n_rows: int) -> None:
+        self._profile = profile or TableProfile({}, 1, 1.0)
+        self._seen = {name: _Seen() for name in self._profile.columns}
+        self._n_rows = n_rows
+
+    def see(self, frame: pl.DataFrame) -> None:
+        share = 1.0
+        if frame.height < self._n_rows:
+            share = _MOST_KEPT_CELLS / max(1, len(self._seen)) / self._n_rows
+        for name, seen in self._seen.items():
+            cells = frame[name]
+            self._profile.columns[name].see(cells, seen, share)
+            seen.rows, seen.known = seen.rows + len(cells), seen.known + cells.count()
+
+    def changes(self) -> list[str]:
+        table, changes = self._profile, []
+        for name, seen in self._seen.items():
+            if not seen.rows:
+                continue
+            # The bound of Dvoretzky, Kiefer and Wolfowitz, shared among the columns
+            variance = table.rows_each * (1 / seen.rows + 1 / table.rows)
+            luck = math.sqrt(math.log(2 * len(table.columns) / _FALSE_ALARMS) * variance / 2)
+            profile, gaps, change = table.columns[name], 1 - seen.known / seen.rows, None
+            if seen.known:
+                change = profile.change(seen, table.rows, luck / (1 - gaps) ** 0.5)
+            if not change and gaps - profile.gaps > max(_MOVED, luck):
+                change = f"is empty in {gaps:.0%} of rows, and was in {profile.gaps:.0%}"
+            if change:
+                changes.append(f"{name!r} {change}.")
+        return changes
 
 
 def _quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:

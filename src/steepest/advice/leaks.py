@@ -33,11 +33,15 @@ def find_leaks(
     *,
     is_class: bool,
     keep: Collection[str] = (),
+    neighbours: np.ndarray | None = None,
 ) -> list[Leak]:
-    """Return each column, or small set of columns, that all but reproduces the target."""
+    """Return each column, or small set of columns, that all but reproduces the target.
+
+    Where the rows are a sample, `neighbours` are targets that truly follow each other in time.
+    """
     if len(y) < _FEWEST_ROWS or not columns:
         return []
-    sample = draw_sample(frame, columns, y, split, is_class)
+    sample = draw_sample(frame, columns, y, split, is_class, neighbours)
     leaks: list[Leak] = []
     while sample.values and len(leaks) < _MOST_LEAKS and (suspect := _find_suspect(sample)):
         sample = sample.without(suspect.columns)

@@ -42,7 +42,12 @@ class Sample:
 
 
 def draw_sample(
-    frame: pl.DataFrame, columns: list[Column], y: np.ndarray, split: Split, is_class: bool
+    frame: pl.DataFrame,
+    columns: list[Column],
+    y: np.ndarray,
+    split: Split,
+    is_class: bool,
+    neighbours: np.ndarray | None = None,
 ) -> Sample:
     random = np.random.default_rng(0)
     size = int(np.clip(_MOST_CELLS // max(1, len(columns)), _FEWEST_ROWS, _MOST_ROWS))
@@ -57,6 +62,8 @@ def draw_sample(
     novelty = 1.0
     if split.kind == "time" and not is_class:  # Yesterday's price is no leak, though it is close
         steps = np.diff(ranks_of(y[split.order]))
+        if neighbours is not None:
+            steps = np.diff(np.interp(neighbours, np.sort(y), np.linspace(0, 1, len(y))))
         novelty = min(1.0, 6 * float(np.mean(steps**2)))
     drawn = frame.select(column.name for column in columns)[rows]
     values = {cells.name: as_numbers(cells).clip(-_LARGEST, _LARGEST) for cells in drawn}

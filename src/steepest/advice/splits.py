@@ -10,8 +10,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from steepest.advice.splits_columns import as_numbers, codes_of
-from steepest.advice.splits_copies import number_originals
-from steepest.advice.splits_entities import find_entity
+from steepest.advice.splits_copies import find_copies, without_copies
+from steepest.advice.splits_entities import View, find_entity
+from steepest.advice.splits_survey import Survey
 from steepest.advice.splits_time import find_time
 from steepest.errors import InputError
 from steepest.selection.folds import Fold, random_folds, time_folds
@@ -44,6 +45,7 @@ def choose_split(
     group: Choice = "auto",
     time: Choice = "auto",
     seed: int = 0,
+    survey: Survey | None = None,
 ) -> Split:
     """Split by entity, by time or at random. `columns` are all but the target, ids included.
 
@@ -51,10 +53,10 @@ def choose_split(
     """
     n = len(y)
     content = [column for column in columns if column.name in learned_from]
-    originals = _find_copies(frame, content, y)
+    originals = find_copies(frame, content, y)
     copied = 0 if originals is None else n - 1 - int(originals.max())
 
-    kind, name, reason = _decide(frame, columns, y, originals, group, time)
+    kind, name, reason = _decide(frame, columns, content, y, originals, group, time, survey)
     if name is not None and kind == "time":
         times = _times(frame[name])
         if not (folds := time_folds(times)):
@@ -68,40 +70,52 @@ def choose_split(
     units = originals
     if name is not None:  # The same row may have been entered under two names
         unnamed = [column for column in content if column.name != name]
-        units = _entities(frame[name], _find_copies(frame, unnamed, y))
+        units = _entities(frame[name], find_copies(frame, unnamed, y))
     if name is not None and units is not None and units.max() == 0:
         raise InputError(f"--group {name!r} needs at least two groups.")
     folds = random_folds(n, seed, y if is_class else None, units)
     return Split(kind, name, reason, folds, np.arange(n), units, copied)
 
 
-def _find_copies(frame: pl.DataFrame, columns: list[Column], y: np.ndarray) -> np.ndarray | None:
-    cells = [*(frame[column.name] for column in columns), pl.Series(y)]
-    texts = {str(place) for place, column in enumerate(columns) if column.kind == "text"}
-    return number_originals(pl.DataFrame({str(i): c for i, c in enumerate(cells)}), texts)
+def count_copies(survey: Survey, columns: list[Column]) -> int:
+    """About how many rows of the whole table copy another, in these columns and the target."""
+    frame, y = survey.by_content.rows()
+    originals = find_copies(frame, columns, y, survey.n_rows)
+    if originals is None:
+        return 0
+    return round((len(y) - 1 - int(originals.max())) * survey.n_rows / len(y))
 
 
 def _decide(
     frame: pl.DataFrame,
     columns: list[Column],
+    content: list[Column],
     y: np.ndarray,
     originals: np.ndarray | None,
     group: Choice,
     time: Choice,
+    survey: Survey | None,
 ) -> tuple[Literal["random", "group", "time"], str | None, str]:
     if isinstance(group, Column):
         return "group", group.name, "as asked"
     if isinstance(time, Column):
         return "time", time.name, "as asked"
-    if originals is not None:  # Copies would pass for an entity's rows
-        is_first = pl.Series(originals).is_first_distinct()
-        frame, y = frame.filter(is_first), y[is_first.to_numpy()]
-    entity = find_entity(frame, columns, y) if group == "auto" else None
+    share = len(y) / survey.n_rows if survey else 1.0
+    frame, y = without_copies(frame, y, originals)  # They would pass for an entity's rows
+
+    def view_of(name: str) -> View:
+        if not (survey and (draw := survey.by_value.get(name))):
+            return View(frame, y, share_of_rows=share)
+        rows, targets = draw.rows()
+        copies = find_copies(rows, content, targets)
+        return View(*without_copies(rows, targets, copies), share_of_values=draw.share)
+
+    entity = find_entity(columns, view_of) if group == "auto" else None
     clock = find_time(frame, columns, y) if time == "auto" else None
     # A few shops followed for long will be asked about later dates, not about other shops.
-    if entity and (entity.is_person or not clock or entity.count**2 >= len(y)):
-        rows_each = len(y) / entity.count
-        reason = f"its {entity.count:,} values have about {rows_each:,.3g} related rows each"
+    if entity and (entity.is_person or not clock or entity.count >= entity.rows_each):
+        count = f"{'roughly ' * (survey is not None)}{entity.count:,}"
+        reason = f"its {count} values have about {entity.rows_each:,.3g} related rows each"
         return "group", entity.column, reason
     if clock:
         return "time", *clock

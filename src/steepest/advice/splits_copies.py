@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from steepest.advice.splits_columns import codes_of
+from steepest.tables.table import Column
 
 _BY_CHANCE = 0.05  # A row that chance would repeat less often than this may have been copied
 _EXCESS = 10  # They were, if this many times more of them repeat than chance explains
@@ -11,10 +12,22 @@ _COMMONPLACE = 0.02  # A row that makes up more of a table is its usual row, suc
 _PARENTS = 6
 
 
-def number_originals(frame: pl.DataFrame, texts: set[str]) -> np.ndarray | None:
+def find_copies(
+    frame: pl.DataFrame, columns: list[Column], y: np.ndarray, n_rows: int | None = None
+) -> np.ndarray | None:
+    """As `number_originals`, for rows that agree in these columns and in the target."""
+    cells = [*(frame[column.name] for column in columns), pl.Series(y)]
+    texts = {str(place) for place, column in enumerate(columns) if column.kind == "text"}
+    return number_originals(pl.DataFrame({str(i): c for i, c in enumerate(cells)}), texts, n_rows)
+
+
+def number_originals(
+    frame: pl.DataFrame, texts: set[str], n_rows: int | None = None
+) -> np.ndarray | None:
     """Give each row the number of its original, from 0. Return None if no row is a copy.
 
-    Rows of few-valued columns repeat by chance, as new rows will. Those are no copies.
+    Rows of few-valued columns repeat by chance, as new rows will. Those are no copies. `n_rows` is
+    the size of the whole table, if `frame` has only some of its rows, each with all its like.
     """
     n, hashes = frame.height, frame.hash_rows().to_frame("hash").with_row_index()
     if hashes["hash"].n_unique() == n:
@@ -22,14 +35,23 @@ def number_originals(frame: pl.DataFrame, texts: set[str]) -> np.ndarray | None:
     original = hashes.select(pl.col("index").first().over("hash")).to_series().to_numpy()
     is_first = original == np.arange(n)
     repeats = np.bincount(original, minlength=n)[is_first]
-    repeated = (repeats > 1) & (repeats <= max(20, _COMMONPLACE * n))
-    expected = _expected_repeats(frame.filter(is_first), texts, n)
+    repeated = (repeats > 1) & (repeats <= max(20, _COMMONPLACE * (n_rows or n)))
+    expected = _expected_repeats(frame.filter(is_first), texts, n_rows or n)
     unlikely = expected < _BY_CHANCE
     copied = repeated & unlikely
     if copied.sum() <= _EXCESS * expected[unlikely].sum():
         return None
     is_copy = copied[np.cumsum(is_first)[original] - 1] & ~is_first
     return np.cumsum(~is_copy)[np.where(is_copy, original, np.arange(n))] - 1
+
+
+def without_copies(
+    frame: pl.DataFrame, y: np.ndarray, originals: np.ndarray | None
+) -> tuple[pl.DataFrame, np.ndarray]:
+    if originals is None:
+        return frame, y
+    is_first = pl.Series(originals).is_first_distinct()
+    return frame.filter(is_first), y[is_first.to_numpy()]
 
 
 def _expected_repeats(distinct: pl.DataFrame, texts: set[str], n_rows: int) -> np.ndarray:

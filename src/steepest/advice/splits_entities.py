@@ -5,6 +5,7 @@ rows. An ordinary category also repeats, but new rows will hold the same few val
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,18 +37,47 @@ _MOST_ROWS = 20_000
 class Entity:
     column: str
     count: int
+    rows_each: float
     is_person: bool
 
 
-def find_entity(frame: pl.DataFrame, columns: list[Column], y: np.ndarray) -> Entity | None:
-    """Return the likeliest entity. `frame` has no copied rows, and `y` is numeric."""
+@dataclass(frozen=True)
+class View:
+    """Rows by which to judge a column, with no copies: all of a table's, or a share."""
+
+    frame: pl.DataFrame
+    y: np.ndarray  # Numeric
+    share_of_values: float = 1.0  # Each with all its rows
+    share_of_rows: float = 1.0  # Of each value
+
+
+def find_entity(columns: list[Column], view_of: Callable[[str], View]) -> Entity | None:
+    """Return the likeliest entity. `view_of` takes a column's name."""
     found = []
     for column in columns:
-        cells = frame[column.name]
-        if _could_label(column, cells) and (evidence := _evidence(column, frame, columns, y)):
-            entity = Entity(column.name, cells.drop_nulls().n_unique(), _names(_PEOPLE, cells.name))
-            found.append(((entity.is_person, evidence), entity))
+        view = view_of(column.name)
+        cells = view.frame[column.name]
+        if _could_label(column, cells) and (evidence := _evidence(column, view, columns)):
+            count, is_person = cells.drop_nulls().n_unique(), _names(_PEOPLE, cells.name)
+            rows_each = len(cells) / count / view.share_of_rows
+            entity = Entity(column.name, round(count / view.share_of_values), rows_each, is_person)
+            found.append(((is_person, evidence), entity))
     return max(found, key=lambda pair: pair[0])[1] if found else None
+
+
+def thinned_labels(frame: pl.DataFrame, columns: list[Column], n_rows: int, room: int) -> list[str]:
+    """The columns that this sample of `n_rows` cannot judge as well as `room` rows of whole
+    entities could, the likeliest first.
+    """
+    found = []
+    for column in columns:
+        cells, name = frame[column.name], column.name
+        if not _could_label(column, cells) or (count := cells.n_unique()) < _FEWEST:
+            continue
+        if count > len(cells) / 5 or n_rows / count < room / (3 * _FEWEST):
+            is_named = _names(f"{_PEOPLE}|{_THINGS}", name)
+            found.append((not is_named, not names_an_id(name), column.kind == "number", name))
+    return [name for *_, name in sorted(found)]
 
 
 def _names(words: str, name: str) -> bool:
@@ -68,8 +98,9 @@ def _is_occasion(column: Column) -> bool:
     return is_step or column.made_of == "date" or _names(_OCCASIONS, column.name)
 
 
-def _evidence(column: Column, frame: pl.DataFrame, columns: list[Column], y: np.ndarray) -> float:
+def _evidence(column: Column, view: View, columns: list[Column]) -> float:
     """Return 0 if the column is no entity, and otherwise more for a likelier one."""
+    frame, y = view.frame, view.y
     name, cells = column.name, frame[column.name]
     sizes = cells.drop_nulls().unique_counts().to_numpy()
     if len(sizes) < N_FOLDS or sizes.max() > len(cells) / 3:
@@ -92,7 +123,8 @@ def _evidence(column: Column, frame: pl.DataFrame, columns: list[Column], y: np.
     is_panel = any(_counts_visits(label, values) for values in occasions)
     if share and (is_panel or (is_named and len(sizes) >= _FEWEST)):
         return 2 + share
-    if is_panel and len(sizes) >= 2 * sizes.mean():
+    count, rows_each = len(sizes) / view.share_of_values, sizes.mean() / view.share_of_rows
+    if is_panel and count >= 2 * rows_each:
         return 1
     if share < _SHARE or _names(_CATEGORIES, name) or sizes.mean() < 1.9:
         return 0
@@ -103,7 +135,7 @@ def _evidence(column: Column, frame: pl.DataFrame, columns: list[Column], y: np.
         is_code = not any(_follows(values, label) for values in (y[rows], *compared))
     else:
         is_code = bool(cells.drop_nulls().head(100).str.contains(r"\d").all())
-    is_many = len(sizes) >= max(40, 2 * sizes.mean())
+    is_many = count >= max(40, 2 * rows_each)
     signs = [
         sizes.var() < 0.2 * sizes.mean(),  # Chance would spread them as widely as a Poisson count
         any(_is_trait(values, label) for values in compared),

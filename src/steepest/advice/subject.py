@@ -57,6 +57,13 @@ class Subject:
     rivals: int = 0  # How many models it was picked from, on these same folds
     side_by_side: bool = False  # Whether its fits may run on threads
     ruled_out: Sequence[str] = field(default_factory=tuple)  # Sentences: what needs no experiment
+    # Where the problem is a sample, but the model's known predictions are of a fit on all the rows
+    whole_rows: int | None = None
+
+    @property
+    def rows(self) -> int:
+        """How many the model learns from."""
+        return self.whole_rows or len(self.problem.y)
 
 
 def folds_holding(rows: int, folds: Sequence[Fold]) -> int:

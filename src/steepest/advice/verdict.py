@@ -92,7 +92,7 @@ def judge(
     name = _name(bias, variance, worth * _MUCH_BIAS, worth * _MUCH_VARIANCE)
     if name == "balanced" and 1 - best / at_full > worth * _MUCH_VARIANCE:
         name = "bias" if bias > variance else "variance"
-    return Verdict(name, _REASONS[name].format(rows=len(subject.problem.y)))
+    return Verdict(name, _REASONS[name].format(rows=subject.rows))
 
 
 def _steady_metric(bench: Bench) -> str:

@@ -117,7 +117,8 @@ def _rare_class(errors: Report) -> Headline | None:
 
 def verdict_title(report: Report) -> str:
     if report["verdict"] == "variance" and promising_rows(report):
-        return "It is short of data"
+        is_sampled = (report.get("streaming") or {}).get("lacks_memory")
+        return "It is short of memory" if is_sampled else "It is short of data"
     verdict: str = report["verdict"]
     return _VERDICTS.get(verdict, verdict)
 

@@ -46,6 +46,7 @@ def render(report: Report) -> str:
         leaks=leaks[:_MOST_LEAKS],
         more_leaks=len(leaks[_MOST_LEAKS:]),
         cautions=findings.cautions(report),
+        streaming=" ".join(wording.streaming(report)),
         headline=headline,
         comparison=Bars("", bars),
         score=f"{scores.metric_name(score['metric'])} {scores.value(score)}",

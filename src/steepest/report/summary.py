@@ -70,6 +70,8 @@ def _subject(report: Report) -> Iterator[Fact]:
         yield "Left out", "; ".join(left_out)
     if "model" in report:
         yield "Model", f"{wording.chosen_model(report)}, tested on {wording.tested_on(report)}"
+    if lines := wording.streaming(report):
+        yield "Memory", " ".join(lines)
 
 
 def _result(report: Report) -> Iterator[Fact]:

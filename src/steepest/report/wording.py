@@ -3,7 +3,17 @@
 import math
 from collections import defaultdict
 
-from steepest.report.numbers import exact, percent, plural, quoted, rough, short, some, with_unit
+from steepest.report.numbers import (
+    exact,
+    percent,
+    plural,
+    quoted,
+    rough,
+    sentence,
+    short,
+    some,
+    with_unit,
+)
 from steepest.report.scores import Report
 
 _LINEAR_NAMES = {
@@ -80,6 +90,34 @@ def tested_on(report: Report) -> str:
     if split.get("kind") == "group":
         return f"{rows} whose {column or 'group'} it had not seen"
     return f"{rows} that it had not seen"
+
+
+def streaming(report: Report) -> list[str]:
+    """For a table larger than memory: which models and which checks used a sample."""
+    if not (found := report.get("streaming")):
+        return []
+    sample = f"a sample of {found['sample_rows']:,}"
+
+    def names(models: list[str]) -> str:
+        return some(model_name(model, report["task"]) for model in models)
+
+    lines = [
+        f"The table is too large for {found['memory']} of memory, so it was read part by part."
+    ]
+    for models, rows in (("on_every_row", f"all {report['rows']:,}"), ("on_sample", sample)):
+        if found[models]:
+            lines.append(sentence(f"{names(found[models])} learned from {rows} rows"))
+    rivals: dict[str, int] = {}
+    for entry in report["candidates"]:
+        if (
+            entry["learned_from"]
+            and entry["model"] not in found["on_every_row"] + found["on_sample"]
+        ):
+            rivals[entry["model"]] = max(entry["learned_from"], rivals.get(entry["model"], 0))
+    if rivals:
+        tried = (f"{names([model])} on {rows:,} rows" for model, rows in rivals.items())
+        lines.append(f"Also tried: {some(tried, len(rivals))}.")
+    return [*lines, f"The checks, the error analysis and the advice used {sample} rows."]
 
 
 def amount(report: Report, value: float) -> str:

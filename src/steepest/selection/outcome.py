@@ -137,8 +137,12 @@ def _fit(
     seed: int,
     deadline: float,
     rows: np.ndarray,
+    passes: Split | None = None,
 ) -> Predictor:
-    """Fit each part on these rows; or use its folds' models, if better or if time is short."""
+    """Fit each part on these rows; or use its folds' models, if better or if time is short.
+
+    Given `passes`, a pass-based part is fitted on that, however short the time.
+    """
     split, is_whole = Split(problem, rows), len(rows) == len(problem.y)
     deadline = deadline if is_whole else math.inf
     found: list[list[tuple[float, Member | None]]] = [[] for _ in parts]
@@ -149,13 +153,16 @@ def _fit(
         is_bagged = may_bag and is_whole and runner.recipe.model == "network"
         has_time = time.monotonic() + runner.seconds_a_row * len(rows) / 2 < deadline
         steps = runner.steps_at(place)[: None if may_bag else 1]
-        if has_time and not is_bagged:
+        if passes is not None and runner.candidate.in_passes:
+            steps = [fit_on(passes, runner.recipe_at(place), seed)]
+        elif has_time and not is_bagged:
             with suppress(TimeoutError):
                 steps = [fit_on(split, runner.recipe_at(place), seed, deadline)]
         found[number] = [(share / len(steps), step.member()) for step in steps]
 
-    run_fits([partial(fit_part, number) for number in reversed(range(len(parts)))], len(rows))
-    return split.average.blending([member for members in found for member in members])
+    fits = [partial(fit_part, number) for number in reversed(range(len(parts)))]
+    run_fits(fits, (passes or split).n_rows)
+    return (passes or split).average.blending([member for members in found for member in members])
 
 
 def _leaderboard(
@@ -183,6 +190,7 @@ def _leaderboard(
                 "metric": judge.kind,
                 "loss": loss if math.isfinite(loss) else None,
                 "rows": len(judge.y) if runner.losses else 0,
+                "learned_from": max(split.n_rows for split in runner.splits) * bool(runner.losses),
                 "share": shares.get(runner, 0.0),
                 "chosen": runner in shares,
                 "status": status,
@@ -191,7 +199,8 @@ def _leaderboard(
         )
     rank = ("finished", "dropped", "skipped").index
     board.sort(key=lambda row: (rank(row["status"]), row["loss"] is None, row["loss"] or 0))
-    blank = {"metric": None, "loss": None, "rows": 0, "share": 0.0, "chosen": False}
+    blank: dict[str, Any] = {"metric": None, "loss": None, "rows": 0, "learned_from": 0}
+    blank |= {"share": 0.0, "chosen": False}
     return board + [
         {"model": name, "title": name, "settings": {}, **blank, "status": "skipped", "reason": why}
         for name, why in skipped.items()

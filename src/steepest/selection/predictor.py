@@ -16,7 +16,7 @@ from steepest.tables.encoding.encoder import Encoder, Matrix
 from steepest.tables.encoding.features import Features
 from steepest.tables.encoding.forms import EncodedRows, Form
 
-_BATCH_ROWS = 65_536
+_BATCH_ROWS, _BATCH_CELLS = 65_536, 4_000_000
 _HEADROOM = 5.0  # Times the highest rate in training
 _LEAST_RATE = 1e-3  # Times the average rate
 
@@ -30,6 +30,9 @@ class Scale(Stored):
     is_log: bool = False
     low: float = -math.inf
     high: float = math.inf
+
+    def apply(self, y: np.ndarray) -> np.ndarray:
+        return ((np.log(y) if self.is_log else y) - self.centre) / self.spread
 
     def restore(self, values: np.ndarray) -> np.ndarray:
         values = (self.centre + self.spread * values).clip(self.low, self.high)
@@ -46,6 +49,10 @@ class Member(Stored):
     codes: np.ndarray  # The classes of its training rows; empty if it predicts numbers
     scale: Scale
     sharpness: float | None = None  # The power that calibrates its probabilities, if they need it
+
+    @property
+    def row_cells(self) -> int:
+        return max(1, min(_BATCH_CELLS, self.form.row_cells(self.encoder) + len(self.codes)))
 
     def estimate(self, X: Matrix) -> np.ndarray:
         """What the estimator itself says."""
@@ -75,12 +82,19 @@ class Predictor(Stored):
     rows: int  # How many it learned from
 
     @classmethod
-    def of_average(cls, problem: Problem, rows: np.ndarray) -> "Predictor":
+    def of_average(
+        cls, problem: Problem, rows: np.ndarray, encoder: Encoder | None = None
+    ) -> "Predictor":
         """Learn all but the members from these rows."""
-        rates, encoder = problem.rates(rows), Encoder.learn(problem.features, rows)
-        ceiling = _HEADROOM * float(rates.max()) if problem.task == "count" else math.inf
-        limits = bool(rates.min() >= 0), ceiling, len(rows)
-        return cls(problem.task, encoder, (), np.empty(0), problem.average(rows), *limits)
+        rates, encoder = problem.rates(rows), encoder or Encoder.learn(problem.features, rows)
+        limits = cls.limits(problem.task, float(rates.min()), float(rates.max()))
+        average = problem.average(rows)
+        return cls(problem.task, encoder, (), np.empty(0), average, *limits, len(rows))
+
+    @staticmethod
+    def limits(task: Task, least: float, most: float) -> tuple[bool, float]:
+        """`never_negative` and `ceiling`, for training rates in this range."""
+        return least >= 0, _HEADROOM * most if task == "count" else math.inf
 
     def blending(self, parts: Sequence[tuple[float, Member | None]]) -> "Predictor":
         """The same with these members, each in its share. Those that are None are left out."""
@@ -93,7 +107,8 @@ class Predictor(Stored):
         self, features: Features, rows: np.ndarray, exposure: np.ndarray | None = None
     ) -> np.ndarray:
         """Return a number for each of these rows, or a probability for each row and class."""
-        batches = np.array_split(rows, 1 + len(rows) // _BATCH_ROWS)
+        widest = max((member.row_cells for member in self.members), default=1)
+        batches = np.array_split(rows, 1 + len(rows) // min(_BATCH_ROWS, _BATCH_CELLS // widest))
         predicted = np.concatenate([self._predict_batch(features, batch) for batch in batches])
         return predicted if exposure is None else predicted * take(exposure, rows)
 

@@ -1,5 +1,6 @@
 """What is to be learned, in the form that every candidate model takes."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -10,6 +11,17 @@ from steepest.tables.encoding.features import Features
 
 Task = Literal["regression", "count", "classification"]
 
+_BYTES_TO_TRY, _FEWEST_TO_TRY = 16_000, 2000
+
+
+@dataclass(frozen=True)
+class Whole:
+    """The table that a problem's rows are a sample of."""
+
+    rows: int
+    least: float  # Of its targets
+    width: int  # Of its encoder, which knows levels that the sample lacks
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -19,17 +31,36 @@ class Problem:
     n_classes: int = 0
     weights: np.ndarray | None = None
     exposure: np.ndarray | None = None
+    room: float = math.inf  # Bytes for all the models that are being fitted at one time
+    whole: Whole | None = None
+
+    @property
+    def least(self) -> float:
+        return self.whole.least if self.whole else float(self.y.min())
+
+    @property
+    def rows_to_try(self) -> int:
+        """On how many rows there is room to try several models at once, with added features."""
+        needed = _BYTES_TO_TRY + 100 * (len(self.features) + self.n_classes)
+        return max(_FEWEST_TO_TRY, int(min(self.room / needed, 1e12)))
 
     def without(self, column_names: Iterable[str]) -> "Problem":
         names = set(column_names)
         kept = {key: feature for key, feature in self.features.items() if key[0] not in names}
         return replace(self, features=kept)
 
-    def rates(self, rows: np.ndarray) -> np.ndarray:
+    def rates(self, rows: np.ndarray | slice) -> np.ndarray:
         """Return the target of these rows, per unit of exposure if there is one."""
         return self.y[rows] if self.exposure is None else self.y[rows] / self.exposure[rows]
 
-    def average(self, rows: np.ndarray) -> np.ndarray:
+    def fit_weights(self, rows: np.ndarray | slice) -> np.ndarray | None:
+        """A count over an exposure says as much as its rate, weighted by that exposure."""
+        weights = take(self.weights, rows)
+        if self.exposure is None:
+            return weights
+        return self.exposure[rows] * (1 if weights is None else weights)
+
+    def average(self, rows: np.ndarray | slice) -> np.ndarray:
         """Return the mean of these rows, their rate per unit of exposure, or each class's share."""
         y, weights = self.y[rows], take(self.weights, rows)
         if self.task == "classification":
@@ -41,5 +72,5 @@ class Problem:
         return np.array([mean])
 
 
-def take(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+def take(values: np.ndarray | None, rows: np.ndarray | slice) -> np.ndarray | None:
     return None if values is None else values[rows]

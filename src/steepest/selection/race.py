@@ -4,6 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,16 +43,26 @@ def race(
     budget: float | None = None,
     seed: int = 0,
     metric: str | None = None,
+    passes: Callable[[Fold], Split] | None = None,
 ) -> Outcome:
-    """`settings` fixes some of a named model's. `budget` is in seconds, the final fit included."""
+    """`settings` fixes some of a named model's. `budget` is in seconds, the final fit included.
+
+    Where the problem is a sample there is one fold, and `passes` gives its split in the whole
+    table. Pass-based models run their final on that.
+    """
     start = time.monotonic()
     end = math.inf if budget is None else start + budget
     fixed = check_settings(model, settings, problem) if settings else {}
     effort = 1.0 if budget is None else min(20.0, max(0.1, budget / _USUAL_SECONDS))
     shape = Shape.of(problem, folds[0].train, effort)
-    runners, skipped = _line_up(shape, model, fixed, seed)
-    folds = _enough_folds(problem, folds, effort)
-    heat_folds = _heat(problem, folds, effort, seed) if len(runners) > 1 or budget else folds
+    whole = shape
+    if problem.whole:
+        whole = replace(shape, rows=problem.whole.rows, width=problem.whole.width, room=math.inf)
+    runners, skipped = _line_up(shape, whole, model, fixed, seed)
+    folds = heat_folds = _enough_folds(problem, folds, effort)
+    room = _rows_with_room(shape, runners)
+    if len(runners) > 1 or budget or passes or room < shape.rows * len(folds):
+        heat_folds = _heat(problem, folds, effort, seed, room)
     splits: dict[int, Split] = {}
 
     def run(entries: Sequence[Runner], chosen: Sequence[Fold], share_of_time: float) -> None:
@@ -71,33 +82,48 @@ def race(
         run(runners, heat_folds, 0.85 if heat_folds is folds else 0.5)
         if not any(runner.losses for runner in runners):  # However short the time, one model
             first = next((runner for runner in runners if not runner.failure), runners[0])
-            first.stops, first.best = [first.stops[first.best]], 0
+            first.stay()
             run([first], heat_folds, math.inf)
         finalists = _survivors(runners, shape, may_blend=model == "auto")
+        leader = min(finalists, key=lambda runner: runner.losses[runner.best])
+        streamed = _for_every_row(runners, finalists) if passes else []
+        finalists = _with_room(shape, [r for r in finalists if r not in streamed], folds)
         for runner in set(runners) - set(finalists):
             runner.retire()
 
         core_seconds = (start + 0.85 * (end - start) - time.monotonic()) * min(threads, 4)
-        final_folds = _affordable(finalists, folds, heat_folds, core_seconds)
-        if final_folds is not heat_folds:
+        count = min(len(folds), _rows_with_room(shape, finalists) / shape.rows)
+        final_folds = folds[: max(int(count), 1 + runs_forward(folds))]
+        if finalists:
+            final_folds = _affordable(finalists, final_folds, heat_folds, core_seconds)
+        if finalists and final_folds is not heat_folds:
             run(finalists, final_folds, 0.9)
             finalists, final_folds = _finishers(finalists, final_folds, heat_folds)
         for runner in finalists:
             runner.retire()
         for split in splits.values():
             split.forget_matrices()
+        if finalists and leader not in streamed and time.monotonic() > end:
+            streamed = []
+        if passes and streamed:
+            everywhere = passes(Fold(heat_folds[0].train, final_folds[0].test))
+            judge = Judge.of(problem, final_folds[0].test, metric)
+            for runner in streamed:
+                _run_on_every_row(runner, everywhere, judge, progress, end)
+            finalists = [runner for runner in runners if runner in (*finalists, *streamed)]
         may_blend = model == "auto"
         return conclude(problem, final_folds, runners, finalists, skipped, may_blend, seed, end)
 
 
 def _line_up(
-    shape: Shape, model: str, fixed: Settings, seed: int
+    sample: Shape, whole: Shape, model: str, fixed: Settings, seed: int
 ) -> tuple[list[Runner], dict[str, str]]:
     """The entries, the simplest first, and why each other model takes no part."""
     runners: list[Runner] = []
     skipped = {}
     for name in CANDIDATES if model == "auto" else [model]:
         candidate = CANDIDATES[name]
+        shape = whole if candidate.in_passes else sample
         why_not = candidate.why_not(shape)
         if why_not and model != "auto":
             raise InputError(f"--model {name} cannot be used here: {why_not}. Try --model auto.")
@@ -131,13 +157,21 @@ def _count_holding(folds: Sequence[Fold], rows: float) -> int:
     return 1 + int(np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), rows))
 
 
-def _heat(problem: Problem, folds: Sequence[Fold], effort: float, seed: int) -> Sequence[Fold]:
+def _rows_with_room(shape: Shape, runners: Sequence[Runner]) -> float:
+    """How many rows the memory holds for these entries together, counted once for each fold."""
+    return shape.room / (1 + shape.row_bytes + sum(runner.row_bytes for runner in runners))
+
+
+def _heat(
+    problem: Problem, folds: Sequence[Fold], effort: float, seed: int, room: float
+) -> Sequence[Fold]:
     """The first folds, or a sample of the first: enough to tell the clear losers."""
     first = folds[::-1] if runs_forward(folds) else folds
-    count = _count_holding(first, _HEAT_ROWS)
+    count = int(min(_count_holding(first, _HEAT_ROWS), max(1, room / len(problem.y))))
     width = min(1, 30 / (len(problem.features) + 1)) * min(1, 5 / (problem.n_classes + 1))
     most = max(4000, 30 * problem.n_classes, int(_MOST_HEAT_ROWS * min(effort, 3) * width))
-    if len(first[0].train) > 1.5 * most:
+    if len(first[0].train) > 1.5 * most or len(problem.y) > room:
+        most = min(most, len(first[0].train), max(_HEAT_ROWS, int(min(room / 1.5, most))))
         train, test = first[0]
         chosen = np.random.default_rng([seed, most]).choice(len(train), most, replace=False)
         return [Fold(train[np.sort(chosen)], test[:: 1 + 2 * len(test) // most])]
@@ -170,6 +204,34 @@ def _survivors(runners: Sequence[Runner], shape: Shape, *, may_blend: bool) -> l
         ):
             kept.append(number)
     return [ran[number] for number in sorted(kept)]
+
+
+def _for_every_row(runners: Sequence[Runner], finalists: Sequence[Runner]) -> list[Runner]:
+    """The pass-based finalists; and the best linear model, as a sample may not do it justice."""
+    linear = [runner for runner in runners if runner.losses and runner.recipe.model == "linear"]
+    best = min(linear, key=lambda runner: runner.losses[runner.best], default=None)
+    return [r for r in runners if r is best or (r in finalists and r.candidate.in_passes)]
+
+
+def _run_on_every_row(
+    runner: Runner, split: Split, judge: Judge, progress: Callable[[str], None], deadline: float
+) -> None:
+    is_settled = runner.candidate.is_settled(runner.shape, runner.stops[runner.best])
+    if is_settled or deadline < math.inf:
+        runner.stay()
+    runner.enter([split], judge)
+    run_all([runner], lambda text: progress(f"{text} on all the rows"))
+    runner.retire()
+    if runner.failure:
+        raise InputError(runner.failure)
+
+
+def _with_room(shape: Shape, finalists: list[Runner], folds: Sequence[Fold]) -> list[Runner]:
+    """Let the worst go until the rest can run side by side."""
+    kept = sorted(finalists, key=lambda runner: runner.losses[runner.best])
+    while len(kept) > 1 and _rows_with_room(shape, kept) < shape.rows * (1 + runs_forward(folds)):
+        kept.pop()
+    return [runner for runner in finalists if runner in kept]
 
 
 def _affordable(

@@ -114,10 +114,8 @@ def check_settings(model: str, given: Mapping[str, Any], problem: Problem) -> Se
         settings[name] = value = _read(written, type(default))
         if not rule.accepts(value):
             raise InputError(f"The setting {name} must be {rule.words}, not {written!r}.")
-    if settings.get("log_target") and problem.y.min() <= 0:
-        raise InputError(
-            f"log_target needs a target above zero, but it goes to {problem.y.min():g}."
-        )
+    if settings.get("log_target") and problem.least <= 0:
+        raise InputError(f"log_target needs a target above zero, but it goes to {problem.least:g}.")
     if settings.get("knots") and settings.get("degree", 1) > 1:
         raise InputError("A linear model takes either knots or a degree above 1, and not both.")
     return settings

@@ -19,6 +19,7 @@ from steepest.selection.recipes import CANDIDATES, Fit, Recipe
 _WORTHWHILE = 4e-4  # A step that lowers the loss by less than this share ends the walk
 _HOPELESS = 1.15  # Times the leader's loss
 _SEPARATED = 1e-5  # Where classes separate, the log loss falls for ever
+_KEPT_PREDICTIONS = 24  # Bytes for each row and class: a fifth are held out, for some 15 steps
 
 
 class Runner:
@@ -32,6 +33,9 @@ class Runner:
         self.stops, self.best = candidate.stops(shape, recipe.settings)
         if candidate.path in fixed or candidate.path not in recipe.settings:
             self.stops, self.best = [recipe.settings.get(candidate.path)], 0
+        predictions = _KEPT_PREDICTIONS * max(1, shape.classes)
+        self.row_bytes = candidate.row_bytes(shape, recipe.settings) + predictions
+        self.shape = shape
         self.splits: Sequence[Split] = ()
         self.ran_out_of_time = False
         self.losses: dict[int, float] = {}  # By place, where it has been fitted on all its splits
@@ -54,6 +58,10 @@ class Runner:
         self.splits, self.judge, self.losses, self.ran_out_of_time = splits, judge, {}, False
         self._fits = {s: self._fits.get(s) or Fit(self.recipe, s, self.seed) for s in splits}
         self._start = 0 if self.candidate.only_rises else self.best
+
+    def stay(self) -> None:
+        """Walk no further than its best place."""
+        self.stops, self.best = [self.stops[self.best]], 0
 
     def go_back(self) -> None:
         """Return to the splits that it ran on before these."""
@@ -157,7 +165,7 @@ def run_all(
         ]
         run_fits(
             [partial(runner.run, split, place, deadline) for runner, split, place in fits],
-            max((len(split.train.rows) for _, split, _ in fits), default=0),
+            max((split.n_rows for _, split, _ in fits), default=0),
         )
         for runner, place in moves:
             if not runner.lacking(place):

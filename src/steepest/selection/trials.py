@@ -17,7 +17,7 @@ class Trial:
     recipe: Recipe
     rows: np.ndarray  # All the held-out rows, or only some of them if it was dropped early
     predicted: np.ndarray
-    fit: Callable[[np.ndarray], Predictor]  # Fits the same again, on these rows
+    fit: Callable[..., Predictor]  # Fits the same again, on these rows
 
     @property
     def model(self) -> str:

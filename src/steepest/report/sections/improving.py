@@ -26,7 +26,9 @@ def _axis_title(score: Report) -> str:
 
 def _more_rows(report: Report) -> Point:
     curve, score, forecasts = report["learning_curve"], report["score"], report.get("more_data", [])
+    streaming = report.get("streaming") or {}
     today = report.get("rows") or curve["rows"][-1]
+    today = streaming["sample_rows"] if streaming.get("lacks_memory") else today
     ahead = [score | {"factor": 1}, *(score | each for each in forecasts)]
     names = {"rows": "factor", "held_out": "value", "low": "low", "high": "high"}
     svg = charts.learning_curve(
@@ -54,6 +56,11 @@ def _more_rows(report: Report) -> Point:
         "The model was trained again on fewer rows, and the trend carried forward. "
         "The flatter the blue line, the less there is to gain."
     )
+    if streaming.get("lacks_memory"):
+        text.append(
+            f"It learned from a sample of {today:,}. You have {report['rows']:,} rows, and more "
+            "--memory makes the sample larger."
+        )
     if report.get("advice_notes") and forecasts:
         text.append("The curve may rest on part of the test rows; the forecast starts from all.")
     return Point(

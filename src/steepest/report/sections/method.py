@@ -36,6 +36,11 @@ def _scores(report: Report) -> Point:
     ]
     rounds = f", in {plural(split['folds'], 'round')}" if split.get("folds", 0) > 1 else ""
     text = [f"The model was tested on {wording.tested_on(report)}{rounds}."]
+    if report.get("streaming"):
+        text[0] += (
+            " They come from all over the table's held-out part. The model was fitted without "
+            "that part to be scored, and then again with it."
+        )
     if split.get("kind", "random") != "random":
         reason = (
             f"The split is by {split['kind']}: {split['reason']}." if split.get("reason") else ""
@@ -43,7 +48,8 @@ def _scores(report: Report) -> Point:
         text.append(f"{reason} {findings.split_note(report) or ''}")
     if copies := split.get("copied_rows"):
         text.append(
-            f"{plural(copies, 'copied row')} stayed with the originals, so as not to flatter it."
+            f"{'About ' * ('streaming' in report)}{plural(copies, 'copied row')} stayed with the "
+            "originals, so as not to flatter it."
         )
     text.append("The baseline always guesses the average.")
     if "threshold" in (report.get("errors") or {}):
@@ -73,6 +79,9 @@ def _candidates(report: Report) -> Point:
         "These figures served only to choose. The score above allows for that choice.",
     ]
     notes = [sentence(e["reason"]) if e["status"] == "skipped" else "" for e in shown]
+    if report.get("streaming"):
+        text[0] = f"{plural(tried, 'model')} ran. The table has the best of each kind."
+        notes = [n or _learned_from(report, e) for n, e in zip(notes, shown, strict=True)]
     header = ("Kind of model", "Outcome", sentence(scores.metric_name(entries[0]["metric"]))[:-1])
     table = Table(
         header,
@@ -85,6 +94,13 @@ def _candidates(report: Report) -> Point:
     return Point(f"The winner: {wording.chosen_model(report)}", text, [table])
 
 
+def _learned_from(report: Report, entry: Report) -> str:
+    rows = entry["learned_from"]
+    if entry["status"] == "finished" and entry["model"] in report["streaming"]["pass_based"]:
+        return f"Learned from all {rows:,} rows that were not held out."
+    return f"Learned from a sample of {rows:,} rows."
+
+
 def _outcome(entry: Report, share: float) -> str:
     if entry.get("chosen"):
         return f"{percent(share)} of the blend" if 0 < share < 0.999 else "Chosen"
@@ -94,6 +110,7 @@ def _outcome(entry: Report, share: float) -> str:
 def _facts(report: Report) -> Iterator[tuple[str, list[str]]]:
     if "rows" in report:
         yield "Rows", [wording.rows_used(report)]
+    yield "Memory", wording.streaming(report)
     if report.get("task_reason"):
         classes = f" into {some(report['classes'])}" if report.get("classes") else ""
         yield "Task", [sentence(f"{report['task']}{classes} ({report['task_reason']})")[:-1]]

@@ -14,7 +14,7 @@ from steepest.selection.candidates.split import Split
 from steepest.selection.predictor import Member, Scale
 from steepest.selection.problem import Problem, Task
 from steepest.tables.encoding.encoder import Encoder, Matrix
-from steepest.tables.encoding.forms import Form
+from steepest.tables.encoding.forms import Form, added_features, extended_cells
 
 Settings = dict[str, Any]  # Numbers, words and flags
 
@@ -56,6 +56,8 @@ class Shape:
     classes: int
     is_skewed: bool  # Whether the target is positive, and nearer to symmetric as a logarithm
     effort: float = 1.0
+    room: float = math.inf  # As the problem's
+    row_bytes: float = 0.0  # In the encoder's own matrix
 
     @classmethod
     def of(cls, problem: Problem, rows: np.ndarray | None = None, effort: float = 1.0) -> "Shape":
@@ -65,10 +67,23 @@ class Shape:
             problem.y[rows],
             Encoder.learn(problem.features, rows[:: 1 + len(rows) // _SAMPLE_ROWS]),
         )
-        is_skewed = problem.task == "regression" and problem.y.min() > 0
+        is_skewed = problem.task == "regression" and problem.least > 0
         is_skewed = bool(is_skewed and _skew(y) > max(_SKEWED, abs(_skew(np.log(y)))))
         counts = len(encoder.numbers), len(encoder.categories), encoder.word_width, encoder.width
-        return cls(problem.task, len(problem.y), *counts, problem.n_classes, is_skewed, effort)
+        facts = problem.n_classes, is_skewed, effort, problem.room
+        row_bytes = encoder.row_bytes(problem.features, len(rows))
+        return cls(problem.task, len(problem.y), *counts, *facts, row_bytes)
+
+    def cells_a_row(self, most: float) -> float:
+        """For one entry's matrix of at most so many cells. It may have a third of the room."""
+        return min(most, self.room / 24) / self.rows
+
+    def added_bytes(self, settings: Settings) -> float:
+        """For a row of the matrix with the splines or products of these settings, if any."""
+        added = added_features(
+            self.numbers, self.width, settings["knots"], settings.get("degree", 1)
+        )
+        return 8 * extended_cells(self.width, self.row_bytes / 8, added) if added else 0
 
     @property
     def is_text(self) -> bool:
@@ -101,6 +116,7 @@ class Candidate(ABC):
     known: ClassVar[dict[str, Setting]]
     path: ClassVar[str]
     only_rises: ClassVar[bool] = False  # Whether the path can be walked one way only
+    in_passes: ClassVar[bool] = False  # Whether it fits by `Split.fit`, and so on rows anywhere
 
     @classmethod
     def settings_for(cls, task: Task) -> dict[str, Setting]:
@@ -131,6 +147,16 @@ class Candidate(ABC):
     def for_sample(cls, settings: Settings, share: float) -> Settings:
         """The changes that give it a fair trial on this share of the rows."""
         return {}
+
+    @classmethod
+    def row_bytes(cls, shape: Shape, settings: Settings) -> float:
+        """What it holds for each row of a fold, beyond the encoder's matrix and its predictions."""
+        return 0.0
+
+    @classmethod
+    def is_settled(cls, shape: Shape, value: Any) -> bool:
+        """Whether this value of its path is as good as any, given how many rows there are."""
+        return False
 
     @classmethod
     def most_finalists(cls, shape: Shape) -> int:
@@ -184,14 +210,14 @@ class FittedOnce(Candidate):
 
     @abstractmethod
     def fit(self, X: Matrix) -> Any:
-        """Return the fitted estimator."""
+        """Return the estimator, fitted on the training rows in its form."""
 
     def step(self, value: Any, deadline: float = math.inf) -> Step:
         if self._fitted is None:
-            form, test = self.form(), self.split.test
+            form = self.form()
             X = form.matrix(self.split.train)
             member = self.member(form, self.fit(X), X)
-            self._fitted = member, member.estimate(form.matrix(test)) if len(test.rows) else None
+            self._fitted = member, self.split.tester(form)(member)
         member, estimate = self._fitted
         return self.finish(replace(member, sharpness=value), estimate)
 

@@ -1,5 +1,6 @@
 """Discriminant analysis and naive Bayes, which model each class and so only classify."""
 
+from abc import abstractmethod
 from typing import Any, ClassVar
 
 from steepest.core import parameters as rule
@@ -24,6 +25,14 @@ _WIDEST_COVARIANCE = 3000
 
 
 class _Generative(FittedOnce):
+    in_passes = True
+
+    @abstractmethod
+    def estimator(self) -> Any: ...
+
+    def fit(self, X: Matrix) -> Any:
+        return self.split.fit(self.estimator(), X, self.y, self.form(), self.scale)
+
     @classmethod
     def why_not(cls, shape: Shape) -> str | None:
         if shape.task == "classification":
@@ -64,6 +73,10 @@ class Discriminant(_Generative):
         return entries
 
     @classmethod
+    def row_bytes(cls, shape: Shape, settings: Settings) -> float:
+        return 8 * shape.width if shape.row_bytes != 8 * shape.width else 0
+
+    @classmethod
     def remedies(cls, settings: Settings, shape: Shape) -> dict[str, Settings]:
         shrinkage, quadratic = settings["shrinkage"], settings["quadratic"]
         return {
@@ -75,11 +88,10 @@ class Discriminant(_Generative):
     def form(self) -> Form:
         return DenseForm()
 
-    def fit(self, X: Matrix) -> Any:
+    def estimator(self) -> Any:
         quadratic = self.settings["quadratic"]
         model = QuadraticDiscriminantAnalysis if quadratic else LinearDiscriminantAnalysis
-        estimator = model(solver="eigen", shrinkage=self.settings["shrinkage"])
-        return estimator.fit(X, self.y, self.split.weights)
+        return model(solver="eigen", shrinkage=self.settings["shrinkage"])
 
 
 class Bayes(_Generative):
@@ -92,6 +104,10 @@ class Bayes(_Generative):
         return [{"smoothing": amount} for amount in amounts]
 
     @classmethod
+    def row_bytes(cls, shape: Shape, settings: Settings) -> float:
+        return 3 * shape.row_bytes if shape.words else 8 * (shape.numbers + shape.categories)
+
+    @classmethod
     def remedies(cls, settings: Settings, shape: Shape) -> dict[str, Settings]:
         return {
             "more regularisation": {"smoothing": settings["smoothing"] * 5},
@@ -101,9 +117,8 @@ class Bayes(_Generative):
     def form(self) -> Form:
         return CountForm() if self.split.train.encoder.texts else CompactForm.plain()
 
-    def fit(self, X: Matrix) -> Any:
+    def estimator(self) -> Any:
         encoder, alpha = self.split.train.encoder, self.settings["smoothing"]
         if encoder.texts:
-            return MultinomialNB(alpha=alpha).fit(X, self.y, self.split.weights)
-        estimator = NaiveBayes(alpha=alpha, categorical=CompactForm.plain().categories(encoder))
-        return estimator.fit(X, self.y, self.split.weights)
+            return MultinomialNB(alpha=alpha)
+        return NaiveBayes(alpha=alpha, categorical=CompactForm.plain().categories(encoder))

@@ -29,10 +29,11 @@ _TOL_FOR_SCORING = 3e-3  # The last steps to the optimum do not show in a score
 _LASSO_SHARE = 0.9  # A little ridge lets like features share their weight
 _MOST_DEGREE = 8
 _MOST_CELLS = 2e8  # In a matrix with added features
+_AMPLE_ROWS = 200  # For each parameter and each unit of the penalty: it then makes no difference
 
 
 class Linear(Candidate):
-    name, path = "linear", "penalty"
+    name, path, in_passes = "linear", "penalty", True
     known: ClassVar = {
         "penalty": Setting(10.0, between(1e-12, 1e12)),
         "degree": Setting(1, whole(1, _MOST_DEGREE)),
@@ -48,7 +49,7 @@ class Linear(Candidate):
         if max(15, shape.rows / 10) < shape.width and not shape.words and shape.scores == 1:
             entries.append({"lasso": True})
         # Added features are dense, and each class has weights of its own for them.
-        room = min(_MOST_CELLS / shape.rows, 3000 * shape.effort / shape.scores) - 2 * columns
+        room = min(shape.cells_a_row(_MOST_CELLS), 3000 * shape.effort / shape.scores) - 2 * columns
         knots = min(24, max(3, round(shape.rows ** (1 / 3) / 2)), int(room / (shape.numbers + 1)))
         if 0 < shape.numbers <= 100 and knots >= 3:
             entries.append({"knots": knots})
@@ -68,6 +69,14 @@ class Linear(Candidate):
         if settings["lasso"]:  # By chance alone a feature's slope is about the root of the rows
             return [float(f"{shape.rows**0.5 * 1.6**k:.3g}") for k in range(5, -12, -1)], 6
         return PENALTIES, PENALTIES.index(1.0 if shape.is_text or shape.rows < 300 else 10.0)
+
+    @classmethod
+    def row_bytes(cls, shape: Shape, settings: Settings) -> float:
+        return shape.added_bytes(settings)
+
+    @classmethod
+    def is_settled(cls, shape: Shape, value: float) -> bool:
+        return shape.rows > _AMPLE_ROWS * max(shape.width * shape.scores, value)
 
     @classmethod
     def remedies(cls, settings: Settings, shape: Shape) -> dict[str, Settings]:
@@ -93,7 +102,7 @@ class Linear(Candidate):
             self.form = SplineForm.learn(split.train, settings["knots"])
         is_scored = len(split.test.rows) > 0
         self.X = self.form.matrix(split.train)
-        self.X_test = self.form.matrix(split.test) if is_scored else None
+        self.test = split.tester(self.form)
         shared: Settings = {"warm_start": True, "l1_ratio": _LASSO_SHARE * settings["lasso"]}
         if is_scored:
             shared["tol"] = _TOL_FOR_SCORING
@@ -109,8 +118,9 @@ class Linear(Candidate):
             estimator.C = 1 / value
         elif split.task == "count":
             # GLM averages its loss, whose curvature grows with the mean count.
-            estimator.alpha = value * float(split.average.average[0]) / len(self.y)
+            estimator.alpha = value * float(split.average.average[0]) / split.n_rows
         else:
-            estimator.alpha = value / (len(self.y) if self.settings["lasso"] else 1)
-        member = self.member(self.form, estimator.fit(self.X, self.y, split.weights), self.X)
-        return self.finish(member, None if self.X_test is None else member.estimate(self.X_test))
+            estimator.alpha = value / (split.n_rows if self.settings["lasso"] else 1)
+        split.fit(estimator, self.X, self.y, self.form, self.scale)
+        member = self.member(self.form, estimator, self.X)
+        return self.finish(member, self.test(member))

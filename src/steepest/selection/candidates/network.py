@@ -52,7 +52,7 @@ class Network(FittedOnce):
             entry["log_target"] = True
         knots = 0
         if 0 < shape.numbers <= 500 and shape.rows >= 500:
-            knots = min(12, _MOST_ADDED_CELLS // (shape.rows * shape.numbers))
+            knots = min(12, int(shape.cells_a_row(_MOST_ADDED_CELLS) / shape.numbers))
         pairs = [(15.0, knots)]
         if alone or shape.rows * shape.width < 500_000:
             pairs.append((15.0 if knots else 3.0, 0))
@@ -63,6 +63,11 @@ class Network(FittedOnce):
     @classmethod
     def for_sample(cls, settings: Settings, share: float) -> Settings:
         return {"epochs": round(settings["epochs"] * min(4, share**-0.5))}
+
+    @classmethod
+    def row_bytes(cls, shape: Shape, settings: Settings) -> float:
+        added = shape.added_bytes(settings)
+        return added + (added or shape.row_bytes) / 2  # It trains on a copy in float32
 
     @classmethod
     def remedies(cls, settings: Settings, shape: Shape) -> dict[str, Settings]:

@@ -66,6 +66,10 @@ class SupportVectors(FittedOnce):
         return [{"C": C, "gamma": gamma} | log | most for C, gamma in pairs]
 
     @classmethod
+    def row_bytes(cls, shape: Shape, settings: Settings) -> float:
+        return 3 * (shape.row_bytes if shape.width > _WIDEST_DENSE else 8 * shape.width)
+
+    @classmethod
     def remedies(cls, settings: Settings, shape: Shape) -> dict[str, Settings]:
         return {
             "more regularisation": {"C": settings["C"] / 4},
@@ -93,6 +97,7 @@ class SupportVectors(FittedOnce):
             X, y, weights = X[kept], y[kept], take(weights, kept)
         variance = float(((X * X).mean(axis=0) - X.mean(axis=0) ** 2).sum())
         shared = {"C": settings["C"], "gamma": settings["gamma"] / (variance or 1), "tol": 0.02}
+        shared["cache_size"] = min(200, split.room / 10**7)  # In megabytes
         if split.task == "classification":
             return SVC(decision_function_shape="ovo", **shared).fit(X, y, weights)
         return SVR(epsilon=0.1, **shared).fit(X, y, weights)

@@ -92,6 +92,11 @@ class Trees(Candidate):
         return {"leaves": max(2, round(settings["leaves"] * max(share, 0.1) ** 0.5))}
 
     @classmethod
+    def row_bytes(cls, shape: Shape, settings: Settings) -> float:
+        # The matrix is let go once it is binned, but the bins stay
+        return 7 * _columns(shape) + 40 * shape.scores + 8 * min(shape.words, _MOST_WORDS)
+
+    @classmethod
     def remedies(cls, settings: Settings, shape: Shape) -> dict[str, Settings]:
         penalty, leaf_rows, leaves = (settings[k] for k in ("penalty", "leaf_rows", "leaves"))
         return {

@@ -9,7 +9,7 @@ from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.tables.encoding.features import Categories, positions
 
-_MOST_LEVELS = 20_000
+MOST_LEVELS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +20,16 @@ class CategoryEncoding(Stored):
     def learn(cls, column: Categories, rows: np.ndarray) -> "CategoryEncoding | None":
         """Return None if these rows hold nothing to learn from."""
         counts = np.bincount(column.codes[rows], minlength=len(column.levels))
-        kept = commonest(counts, _MOST_LEVELS)
-        if not len(kept) or counts.max() == len(rows):
+        return cls.of_counts(column.levels, counts, len(rows))
+
+    @classmethod
+    def of_counts(
+        cls, levels: pl.Series, counts: np.ndarray, n_rows: int
+    ) -> "CategoryEncoding | None":
+        kept = commonest(counts, MOST_LEVELS)
+        if not len(kept) or counts.max() == n_rows:
             return None
-        return cls(column.levels.gather(kept).to_numpy())
+        return cls(levels.gather(kept).to_numpy())
 
     @property
     def width(self) -> int:

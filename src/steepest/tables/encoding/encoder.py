@@ -69,22 +69,40 @@ class Encoder(Stored):
         """The names of the columns that it uses."""
         return {name for name, _ in (*self.numbers, *self.categories, *self.texts)}
 
-    def encode(self, features: dict[Any, Any], rows: np.ndarray) -> Matrix:
-        """Return these rows as a dense matrix, or a sparse one where most entries are zero."""
+    def is_dense(self, n_rows: int) -> bool:
+        filled = self.number_width + len(self.categories)
+        widest = max(_ALWAYS_DENSE, 3 * filled, min(_DENSE_IF_SMALL, _SMALL // (n_rows + 1)))
+        return not self.texts and self.width <= widest
+
+    def row_bytes(self, features: dict[Any, Any], n_rows: int) -> float:
+        """What a row takes up in a matrix of so many."""
+        if self.is_dense(n_rows):
+            return 8 * self.width
+        words = sum(features[key].counts.nnz / features[key].counts.shape[0] for key in self.texts)
+        return 12 * (self.number_width + len(self.categories) + words)
+
+    def encode(
+        self, features: dict[Any, Any], rows: np.ndarray, n_rows: int | None = None
+    ) -> Matrix:
+        """Return these rows as a dense matrix, or a sparse one where most entries are zero.
+
+        If they are one part of a matrix, `n_rows` is the height of the whole.
+        """
         blocks = [encoding.encode(features[key], rows) for key, encoding in self.texts.items()]
         if self.numbers or self.categories or not blocks:
-            blocks.insert(0, self._encode_numbers_and_categories(features, rows))
+            blocks.insert(0, self._encode_numbers_and_categories(features, rows, n_rows))
         return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
 
-    def _encode_numbers_and_categories(self, features: dict[Any, Any], rows: np.ndarray) -> Matrix:
+    def _encode_numbers_and_categories(
+        self, features: dict[Any, Any], rows: np.ndarray, n_rows: int | None
+    ) -> Matrix:
         n, n_numbers = len(rows), self.number_width
         width, lookups = n_numbers, []
         for key, encoding in self.categories.items():
             lookups.append((features[key].codes, width + encoding.feature_of_level(features[key])))
             width += encoding.width
         filled = n_numbers + len(lookups)
-        widest = max(_ALWAYS_DENSE, 3 * filled, min(_DENSE_IF_SMALL, _SMALL // (n + 1)))
-        is_dense = not self.texts and width <= widest
+        is_dense = self.is_dense(n if n_rows is None else n_rows)
         values = np.zeros((n, width if is_dense else filled))
         columns = np.empty((0 if is_dense else n, filled), np.int32)
 

@@ -39,6 +39,12 @@ class Form(Stored):
     def matrix(self, source: EncodedRows) -> Matrix:
         return source.plain()
 
+    def row_cells(self, encoder: Encoder) -> int:
+        """About how many cells a row of its matrix fills."""
+        if encoder.is_dense(_SAMPLE_ROWS):
+            return encoder.width
+        return 2 * (encoder.number_width + len(encoder.categories) + 30 * len(encoder.texts))
+
     def _check_places(self, name: str, ndim: int) -> None:
         places = getattr(self, name)
         if places.dtype.kind != "i" or places.ndim != ndim or places.min(initial=0) < 0:
@@ -49,6 +55,9 @@ class Form(Stored):
 class DenseForm(Form):
     def matrix(self, source: EncodedRows) -> np.ndarray:
         return dense(source.plain())
+
+    def row_cells(self, encoder: Encoder) -> int:
+        return encoder.width
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +107,9 @@ class SplineForm(Form):
 
         return _extended(source.plain(), len(low), ramps)
 
+    def row_cells(self, encoder: Encoder) -> int:
+        return extended_cells(encoder.width, super().row_cells(encoder), len(self.places))
+
     def _check_state(self) -> None:
         self._check_places("places", 1)
         self._expect("ends", (2, len(self.places)))
@@ -140,6 +152,9 @@ class PolynomialForm(Form):
             return found.clip(-_WIDEST_PRODUCT, _WIDEST_PRODUCT).T
 
         return _extended(source.plain(), len(self.factors), products)
+
+    def row_cells(self, encoder: Encoder) -> int:
+        return extended_cells(encoder.width, super().row_cells(encoder), len(self.factors))
 
     def _check_state(self) -> None:
         self._check_places("factors", 2)
@@ -209,8 +224,23 @@ class CompactForm(Form):
             X[:, width:] = _columns(source.plain(), encoder.width - encoder.word_width + self.words)
         return X
 
+    def row_cells(self, encoder: Encoder) -> int:
+        return super().row_cells(encoder) + 2 * len(self.words)
+
     def _check_state(self) -> None:
         self._check_places("words", 1)
+
+
+def added_features(numbers: int, width: int, knots: int, degree: int) -> int:
+    """At most how many splines or products these settings add to a matrix."""
+    if degree > 1:
+        return min(_MOST_PRODUCTS, math.comb(width + degree, degree))
+    return min(max(_MOST_RAMPS, 2 * numbers), numbers * (knots + 1)) if knots else 0
+
+
+def extended_cells(width: int, filled: float, added: int) -> int:
+    """The room for a row with added features. Joining them to a sparse row copies them twice."""
+    return width + added if width <= 3 * (added + filled) else int(2 * filled + 5 * added)
 
 
 def dense(X: Matrix) -> np.ndarray:
