@@ -1,0 +1,1 @@
+"""Markov decision processes whose model is known, and their exact solution."""
