@@ -1,0 +1,71 @@
+"""Tables whose rows are probabilities: checked, estimated from counts, and drawn from."""
+
+from typing import Any
+
+import numpy as np
+
+from steepest.core.arrays import Array
+from steepest.errors import InputError
+
+# Only a zero that the user set rules anything out. What is learned stays above these: the first
+# while it is being fitted, and the second afterwards, so that no new sequence is impossible
+_LEAST_LEARNED = 1e-80
+_LEAST_KEPT = 1e-15
+_SUM_TOLERANCE = 1e-5
+
+
+def as_array(values: Any, name: str) -> Array:
+    """A finite float copy of what a user has set."""
+    try:
+        array = np.array(values, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from None
+    if not np.isfinite(array).all():
+        place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
+        raise InputError(f"{name} must be finite, but {name}{place} is not.")
+    return array
+
+
+def as_probabilities(values: Any, shape: tuple[int, ...], name: str) -> Array:
+    table = as_array(values, name)
+    if table.shape != shape or not table.size:
+        raise InputError(
+            f"With n_components={shape[0]}, the shape of {name} must be {shape}, not {table.shape}."
+        )
+    if table.min() < 0:
+        place = np.argwhere(table < 0)[0].tolist()
+        raise InputError(f"{name}{place} is {table[tuple(place)]:g}, which is no probability.")
+    sums = table.sum(axis=-1, keepdims=True)
+    if abs(sums - 1).max() > _SUM_TOLERANCE:
+        state = int(abs(sums - 1).argmax())
+        what = name if table.ndim == 1 else f"The row of {name} for state {state}"
+        raise InputError(f"{what} must sum to 1, but it sums to {sums.flat[state]:.8g}.")
+    return table
+
+
+def normalised(table: Array) -> Array:
+    return table / table.sum(axis=-1, keepdims=True)
+
+
+def estimated(counts: Array, prior: Any, old: Array) -> Array:
+    """The likeliest rows under a Dirichlet prior. Zeros stay, and so do rows without counts."""
+    allowed = old > 0
+    counts = np.maximum(counts + (prior - 1), 0) * allowed
+    sums = counts.sum(axis=-1, keepdims=True)
+    table = np.divide(counts, sums, out=old.copy(), where=sums > 0)
+    return np.maximum(table, _LEAST_LEARNED * allowed)
+
+
+def from_roots(roots: Array, old: Array) -> Array:
+    """The rows with about these square roots, and the zeros of `old`."""
+    return estimated(np.square(roots.reshape(old.shape)), 1.0, old)
+
+
+def kept_possible(table: Array) -> Array:
+    return normalised(np.maximum(table, _LEAST_KEPT * (table > 0)))
+
+
+def running_totals(table: Array) -> Array:
+    """Each row's, ending in exactly 1: a uniform draw then never lands on a zero."""
+    running = table.cumsum(axis=-1)
+    return running / running[..., -1:]

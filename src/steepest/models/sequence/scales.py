@@ -1,0 +1,65 @@
+"""The scale of each column of a series that may have gaps."""
+
+import numpy as np
+
+from steepest.core.arrays import Array
+from steepest.core.engine.block import Batch
+from steepest.core.engine.rows import Rows
+from steepest.core.statistics.sums import Sums
+from steepest.errors import InputError
+from steepest.models.cluster.covariances import local_spread
+from steepest.models.sequence.gaussians import without_gaps
+from steepest.models.sequence.sequences import first_flagged
+
+_SAMPLED = 2000
+
+
+def column_scales(rows: Rows, names: list[str] | None) -> tuple[Array, Array, Array, Array]:
+    """Each column's mean and variance, then what `local_spread` finds of it."""
+    points = rows.sample(_SAMPLED).gather().X.dense()
+    unsampled = np.isnan(points).all(axis=0)
+    gappy = np.flatnonzero(np.isnan(points).any(axis=0) & ~unsampled)
+    points = np.array(points) if len(gappy) else points
+    for column in gappy:  # Between the known values, so that no ties are made up
+        known = np.sort(points[~np.isnan(points[:, column]), column])
+        tied = len(np.unique(known)) < len(known)
+        places = np.linspace(0, len(known) - 1, len(points))
+        points[:, column] = np.interp(places.round() if tied else places, range(len(known)), known)
+    points = without_gaps(points)
+    centre = np.partition(points, len(points) // 2, axis=0)[len(points) // 2]
+    for _ in range(1 + unsampled.any()):
+        counts, sums, squares = rows.reduce(lambda batch, at=centre: _totals(batch, at))
+        drift = sums / np.maximum(counts, 1)
+        centre = centre + drift
+    if not counts.all():
+        column = _name(int(counts.argmin()), names)
+        raise InputError(f"Column {column} of X has no values: every cell is missing.")
+    if not np.isfinite(squares).all():
+        require_no_infinity(rows, names)
+        raise InputError("The values are too large: their squares overflow. Use larger units.")
+    variance = np.maximum(squares / counts - drift**2, 0.0)
+    return centre, variance, *local_spread(points, np.ones(len(points)), np.sqrt(variance))
+
+
+def require_no_infinity(rows: Rows, names: list[str] | None) -> None:
+    if found := first_flagged(rows, lambda batch: np.isinf(batch.X.dense()).any(axis=1)):
+        column = _name(int(np.isinf(found[1]).argmax()), names)
+        raise InputError(
+            f"X contains infinity in row {found[0]}, column {column} (counting from 0). "
+            "Make it NaN if the value is missing."
+        )
+
+
+def _totals(batch: Batch, centre: Array) -> Sums:
+    block, ones = batch.X.centred(centre), np.ones(batch.X.shape[0])
+    sums = block.rmatvec(ones)
+    if not np.isnan(sums).any():
+        return Sums((np.full(len(sums), len(ones)), sums, block.squares(ones)))
+    gaps = block.dense()
+    known = ~np.isnan(batch.X.dense())
+    gaps = np.where(known, gaps, 0.0)
+    return Sums((ones @ known, ones @ gaps, ones @ gaps**2))
+
+
+def _name(column: int, names: list[str] | None) -> object:
+    return column if names is None else repr(names[column])

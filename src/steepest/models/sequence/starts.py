@@ -1,0 +1,231 @@
+"""Where Baum-Welch starts: several guesses at the states, each tried on stretches of the rows."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from steepest.core.arrays import Array
+from steepest.core.engine.block import Batch
+from steepest.core.engine.memory import MemoryRows
+from steepest.core.engine.rows import Rows
+from steepest.core.engine.threads import run_tasks
+from steepest.core.statistics.sums import Sums
+from steepest.models.cluster.starts import Sample, seed_draws
+from steepest.models.sequence.baum_welch import BaumWelch, Climb
+from steepest.models.sequence.model import Emissions, Model
+from steepest.models.sequence.probabilities import normalised
+from steepest.models.sequence.trellis import padded, posteriors
+
+_STRETCH = 64
+_FEWEST_SAMPLED = 8000
+_SAMPLED_PER_STATE = 400
+_MOST_CLUSTERED = 2000
+_WINDOWS = (7, 25)
+_SOFTENING = 0.1
+_TOL = 1e-5  # For each row
+_SAME_PEAK = 3e-4
+_FIRST_STARTS, _AUTOMATIC_STARTS = 3, 10
+_TRIAL_STEPS, _FINALIST_STEPS, _FINALISTS = 12, 60, 3
+_MOVES_TRIED = 4
+_WORK_FOR_THREADS = 20_000
+
+
+def from_known_states(rows: Rows, blank: Model, letters: str) -> Model:
+    """`blank`, with the emissions that `letters` name taken from the rows whose state is known."""
+
+    def totals(batch: Batch) -> Sums:
+        shares = _indicators(batch.columns["state"], len(blank.start))
+        return Sums(blank.emissions.totals(batch.X, shares))
+
+    emissions = blank.emissions.updated(rows.reduce(totals), letters)
+    return replace(blank, emissions=emissions.softened(blank.emissions, _SOFTENING))
+
+
+class Search:
+    """Looks for the best start. `blank` has the values that the user gave; `letters` name the rest."""
+
+    def __init__(
+        self, fit: BaumWelch, runs: int, blank: Model, letters: str, random: np.random.Generator
+    ) -> None:
+        self._blank, self._letters, self._random = blank, letters, random
+        self._count, height = len(blank.start), fit.rows.n_rows
+        size = max(_FEWEST_SAMPLED, _SAMPLED_PER_STATE * self._count)
+        share = 1.0 if height < 1.5 * size else size / height
+        points, starts, self._places = map(
+            np.concatenate, fit.rows.reduce(partial(_stretches, share))
+        )
+        rows = MemoryRows(points, {"starts": starts})
+        self._batch, self._is_whole = rows.gather(), share == 1
+        # A few first states would settle early, and stretches have none
+        self._learns_start = height <= _STRETCH * runs and runs > 1
+        self._start = blank.start
+        if not (self._is_whole or self._learns_start):
+            self._start = np.full(self._count, 1 / self._count)
+        learned = fit.letters if self._learns_start else fit.letters.replace("s", "")
+        self._fit = replace(fit, rows=rows, letters=learned)
+        self._points, self._further = blank.emissions.features(self._batch.X)
+
+    def best(self, starts: int | None) -> Model:
+        """The likeliest start, not counting what it gains by collapse."""
+        guesses = self._guesses()
+        trials = self._tried(list(itertools.islice(guesses, starts or _FIRST_STARTS)), _TRIAL_STEPS)
+        if starts is None and not self._agree(trials):
+            more = list(itertools.islice(guesses, _AUTOMATIC_STARTS - _FIRST_STARTS))
+            trials = self._ranked(trials + self._tried(more, _TRIAL_STEPS))
+        best = trials[0]
+        if len(trials) > 1 and not self._agree(trials):
+            best = self._tried([trial.model for trial in trials[:_FINALISTS]], _FINALIST_STEPS)[0]
+            best = self._mended(best)
+        # What the sample never showed must be able to come back
+        model, share = best.model, (0.01 if self._is_whole else 1) / len(self._points)
+        start, transitions = self._blank.start, self._blank.transitions
+        if "s" in self._letters and self._learns_start:
+            start = (1 - share) * model.start + share * start
+        if "t" in self._fit.letters or "t" in self._letters:
+            transitions = (1 - share) * model.transitions + share * transitions
+        return Model(start, transitions, model.emissions.softened(self._blank.emissions, share))
+
+    def _guesses(self) -> Iterator[Model]:
+        """Clusters of rows find states that lie apart; of averages, states that last."""
+        short, long = (self._averaged(window) for window in _WINDOWS)
+        yield self._from_labels(self._clustered(self._points))
+        yield self._from_labels(self._clustered(short))
+        yield self._from_labels(self._clustered(long))
+        yield self._from_labels((self._places * self._count).astype(np.intp))  # Left to right
+        yield self._from_labels(self._clustered(self._points / _noise(self._points)))
+        for view in itertools.cycle((self._points, short, self._further, long)):
+            # Each state has a few rows of its own, so that the starts differ
+            labels = self._clustered(view, roughly=True)
+            yield self._from_labels(labels)
+
+    def _mended(self, best: Climb) -> Climb:
+        """Take a state from where it is least missed, to split another. EM cannot do that."""
+        for _ in range(self._count if self._count > 2 and "t" in self._letters else 0):
+            moves = list(itertools.islice(self._moves(best), _MOVES_TRIED))
+            trial = self._tried(moves, _TRIAL_STEPS)[0]
+            trial = self._tried([trial.model], _FINALIST_STEPS)[0]
+            if not self._score(trial) > self._score(best) + _SAME_PEAK:
+                break
+            best = trial
+        return best
+
+    def _moves(self, best: Climb) -> Iterator[Model]:
+        model, count = best.model, self._count
+        shares = np.concatenate(posteriors(model, self._batch)[1])
+        labels = shares.argmax(axis=1)
+        # A state is missed less if it has few rows, or if another can take them
+        roots = np.sqrt(shares)
+        overlap = roots.T @ roots / (shares.sum(axis=0)[:, None] + 1e-300)
+        np.fill_diagonal(overlap, 0)
+        spare = (best.occupancy * (1 - np.minimum(overlap.max(axis=1), 0.99))).argsort()
+        views = (self._points, self._averaged(_WINDOWS[0]))
+        for turn in itertools.count():
+            idle = spare[turn // 2 % count]
+            others = shares.copy()
+            others[:, idle] = -1
+            moved = np.where(labels == idle, others.argmax(axis=1), labels)
+            sizes = np.bincount(moved, minlength=count)
+            own = np.flatnonzero(moved == self._random.choice(count, p=normalised(sizes)))
+            halves = self._clustered(views[turn % 2][own], count=2)
+            moved[own[halves == 1]] = idle
+            yield self._from_labels(moved)
+
+    def _tried(self, starts: list[Model], steps: int) -> list[Climb]:
+        rows, trials = self._fit.rows, {}
+
+        def attempt(number: int) -> None:
+            trials[number] = self._fit.climb(starts[number], steps, _TOL * rows.n_rows)
+
+        if rows.n_rows * (self._count + rows.n_features) > _WORK_FOR_THREADS:
+            run_tasks(attempt, len(starts))
+        else:
+            for number in range(len(starts)):
+                attempt(number)
+        return self._ranked([trials[number] for number in range(len(starts))])
+
+    def _ranked(self, trials: list[Climb]) -> list[Climb]:
+        return sorted(trials, key=lambda trial: -self._score(trial))
+
+    def _agree(self, ranked: list[Climb]) -> bool:
+        return self._score(ranked[0]) - self._score(ranked[-1]) < _SAME_PEAK
+
+    def _score(self, trial: Climb) -> float:
+        if not math.isfinite(trial.likelihoods[-1]):
+            return -math.inf
+        unearned = trial.occupancy @ trial.model.emissions.unearned(trial.occupancy)
+        return trial.likelihoods[-1] / len(self._points) - unearned
+
+    def _averaged(self, window: int) -> Array:
+        """Moving averages, in units of the noise, so that what changes slowly stands out."""
+        values = np.hstack((self._points, self._further))
+        running = np.zeros((len(values) + 1, values.shape[1]))
+        np.cumsum(values / _noise(values), axis=0, out=running[1:])
+        starts, row = self._batch.columns["starts"], np.arange(len(values))
+        edges, run = np.append(np.flatnonzero(starts), len(values)), starts.cumsum()
+        low = np.maximum(row - window // 2, edges[run - 1])
+        high = np.minimum(row + window // 2 + 1, edges[run])
+        return (running[high] - running[low]) / (high - low)[:, None]
+
+    def _clustered(self, points: Array, count: int = 0, roughly: bool = False) -> Array:
+        count = count or self._count
+        size = max(_MOST_CLUSTERED, 50 * count)
+        few = points if len(points) <= size else self._random.choice(points, size, replace=False)
+        sample = Sample(few, None)
+        if roughly:
+            trial = sample.seeded(seed_draws(self._random, 1, count)[0][:, :1].copy(), False, 1)
+        else:
+            trial = sample.best(count, 2, self._random)
+        if few is points:
+            return sample.labels_in_order(trial)
+        centres, origin = trial.centres, few[sample.order[len(few) // 2]]
+        return ((points - origin) @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1)
+
+    def _from_labels(self, labels: Array) -> Model:
+        count, blank = self._count, self._blank
+        # In order of appearance, which is the order of a left-to-right chain
+        sizes = np.bincount(labels, minlength=count)
+        usual_place = (np.bincount(labels, self._places, count) + 1e-9) / (sizes + 1e-9)
+        labels = usual_place.argsort(kind="stable").argsort()[labels]
+        transitions = blank.transitions
+        if "t" in self._letters:
+            pairs = (labels[:-1] * count + labels[1:])[~self._batch.columns["starts"][1:]]
+            counts = np.bincount(pairs, minlength=count**2).reshape(count, count)
+            transitions = (1 - _SOFTENING) * normalised(counts + 1e-9) + _SOFTENING / count
+        emissions: Emissions = blank.emissions
+        totals = emissions.totals(self._batch.X, _indicators(labels, count))
+        emissions = emissions.updated(totals, self._letters).softened(emissions, _SOFTENING)
+        return Model(self._start, transitions, emissions)
+
+
+def _stretches(share: float, batch: Batch) -> Sums:
+    """Lists of this share of the rows, where stretches start, and how far along its run each is."""
+    height, starts = batch.X.shape[0], batch.columns["starts"]
+    edges, index = np.append(np.flatnonzero(starts), height), np.arange(height if share == 1 else 0)
+    if share < 1:
+        count, length = math.ceil(share * height / _STRETCH), min(_STRETCH, height)
+        firsts = (np.arange(count) + np.random.default_rng(height).random(count)) / count
+        firsts = (firsts * (height - length)).astype(np.intp)
+        heads = edges[edges.searchsorted(firsts, "right") - 1]
+        firsts = np.where(firsts - heads < length, heads, firsts)
+        index = (firsts[:, None] + np.arange(length)).ravel()
+        starts = starts[index]
+        starts[::length] = True
+    run = edges.searchsorted(index, "right")
+    places = (index - edges[run - 1]) / (edges[run] - edges[run - 1])
+    return Sums(([batch.X.rows_at(index)], [starts], [places]))
+
+
+def _noise(values: Array) -> Array:
+    """Each column's usual change from one row to the next."""
+    change = abs(values[1:] - values[:-1]).sum(axis=0) / len(values)
+    return np.where(change > 0, change, 1.0)
+
+
+def _indicators(labels: Array, count: int) -> Array:
+    shares = np.zeros((count, padded(len(labels))))
+    shares[:, : len(labels)] = labels == np.arange(count)[:, None]
+    return shares
