@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from steepest.errors import InputError
-from steepest.tables.reader import read_table
+from steepest.tables.reader import load_table, read_table
 from steepest.tables.writer import check_output_format, print_csv, write_table
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "{=1}", "-cmd|x"]
@@ -77,3 +77,20 @@ def test_a_refusal_leaves_the_old_file(tmp_path, frame, overwrite, message):
     with pytest.raises(InputError, match=message):
         write_table(frame, path, overwrite=overwrite)
     assert [entry.read_text() for entry in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.csv.gz", "a.parquet", "a.jsonl", "a.xlsx"])
+def test_parts_are_written_as_the_whole_is(tmp_path, name):
+    frame = pl.DataFrame({"text": ["=1", "b", None, "d"], "size": [1.5, None, 3, 4]})
+    whole, parted = tmp_path / name, tmp_path / f"parted-{name}"
+    write_table(frame, whole, overwrite=False)
+    write_table(iter([frame[:1], frame[:0], frame[1:]]), parted, overwrite=False)
+    assert load_table(parted).raw.equals(load_table(whole).raw)
+
+    def failing():
+        yield frame
+        raise InputError("a bad row")
+
+    with pytest.raises(InputError, match="a bad row"):
+        write_table(failing(), tmp_path / f"failed-{name}", overwrite=False)
+    assert set(tmp_path.iterdir()) == {whole, parted}

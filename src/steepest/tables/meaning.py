@@ -10,10 +10,8 @@ from steepest.errors import InputError
 from steepest.tables import kinds, names
 from steepest.tables.cells import dates, labels, numbers
 from steepest.tables.cells.spelling import (
-    as_json,
     evaluate,
     is_value_gap,
-    sample,
     sample_values,
     spread,
 )
@@ -27,6 +25,12 @@ def expression(column: Column) -> pl.Expr:
     """Type a column of strings that are spelled as `column` says. An unfit cell becomes null."""
     module = {"number": numbers, "date": dates, "string": labels}[column.made_of]
     return module.expression(pl.col(column.name), column).alias(column.name)
+
+
+def cell_error(place: str, cells: pl.Series, row: int, fault: str, remedy: str) -> InputError:
+    return InputError(
+        f"{place}, column {cells.name!r}: {names.quoted(cells[row])} {fault}. {remedy}".rstrip()
+    )
 
 
 @dataclass
@@ -65,16 +69,30 @@ class Clues:
 
 @dataclass
 class ColumnReader:
-    """Types one column. `known` is its remembered meaning, if it has one."""
+    """Types one column. `known` is its remembered meaning, if it has one.
+
+    With a `census`, the cells are only some of the column's. What was decided from them is left in
+    `column` and the fields after `notes`, for the rest of the cells to be read in the same way.
+    """
 
     cells: pl.Series
     clues: Clues
     known: Column | None = None
+    census: kinds.Census | None = None
     notes: list[str] = field(default_factory=list)
+    mark: DecimalMark = "."
+    are_hundredths: bool = False
+    were_numbers: bool = False  # Whether labels or dates were first read as numbers
+    spellings: tuple[pl.Series, pl.Series] | None = None  # Distinct labels, and how each is read
 
     def read(self) -> tuple[Column, pl.Series]:
         declared_category = self.cells.dtype in (pl.Categorical, pl.Enum)
-        self.cells = self._simplified(self.cells)
+        if self.cells.dtype in (pl.Binary, pl.Object):
+            raise InputError(
+                f"{self.clues.name}: column {self.cells.name!r} holds {self.cells.dtype} data, "
+                "which has no meaning as a number, date or label. Leave it out with --drop."
+            )
+        self.cells = kinds.simplified(self.cells)
         self.column = self.known or Column(self.cells.name, "category")
         self.values = sample_values(self.cells) if self.cells.dtype == pl.String else []
         if self.known:
@@ -101,41 +119,21 @@ class ColumnReader:
             return self._labels()
         if names.names_a_date(found.name) and dates.could_be_dates(found):
             self.notes.append("Read day numbers as dates")
+            self.were_numbers = True
             return self._settled(evaluate(found, dates.from_number))
         self._settled(found)
         if self.column.kind == "category":
             self.notes.append("Read whole numbers as labels")
-            self.cells = found
+            self.cells, self.were_numbers = found, True
             return self._labels(repeating=True)
         if size := numbers.typical(found):
             self.column = replace(self.column, magnitude=round(math.log10(size)))
         return found
 
     def _settled(self, typed: pl.Series) -> pl.Series:
-        kind = kinds.of_values(typed, self.clues.source.raw.width)
+        kind = kinds.of_values(typed, self.clues.source.raw.width, self.census)
         self.column = replace(self.column, kind=kind, holds=kinds.made_of(typed))
         return typed
-
-    def _simplified(self, cells: pl.Series) -> pl.Series:
-        """The cells as String, Int64, Float64 or Datetime."""
-        dtype = cells.dtype
-        if dtype == pl.Duration:
-            cells = cells.dt.total_microseconds() / 1e6
-        if dtype.is_integer() or (isinstance(dtype, pl.Decimal) and not dtype.scale):
-            whole = numbers.narrowed(cells)
-            return whole if whole.dtype == pl.Int64 else cells.cast(pl.String)
-        if cells.dtype.is_numeric():
-            return numbers.narrowed(cells)
-        if dtype == pl.Datetime or dtype == pl.Date:
-            return cells.dt.epoch("us").cast(dates.DATETIME)
-        if dtype.is_nested():
-            return as_json(cells)
-        if dtype in (pl.Binary, pl.Object):
-            raise InputError(
-                f"{self.clues.name}: column {cells.name!r} holds {dtype} data, which has no "
-                "meaning as a number, date or label. Leave it out with --drop."
-            )
-        return cells.cast(pl.String)
 
     # Numbers
 
@@ -148,7 +146,7 @@ class ColumnReader:
             found, unit = (plain, "") if plain is not None else self._written_numbers()
         found = numbers.narrowed(found)
         if found.dtype == pl.Float64 and found.is_infinite().any():
-            raise self._fault(found.is_infinite(), "is not a finite number", self._remedy)
+            raise self._fault(found.is_infinite(), "is not a finite number", self.remedy)
         if self.cells.dtype == pl.String:
             self._note_gaps(found)
         if self.known:
@@ -168,17 +166,15 @@ class ColumnReader:
                 readings = numbers.readings(distinct, unit)
         self._check_strays(distinct, next(iter(readings.values())), "number")
         mark = next(iter(readings)) if len(readings) == 1 else self._decimal(distinct, readings)
-        if numbers.has_marks(sample(distinct)):
+        self.mark = mark
+        if distinct.str.contains(numbers.MARKED).any():
             self.column = replace(self.column, decimal=mark)
             if not readings[mark].equals(distinct.str.strip_chars()) or len(readings) > 1:
                 self.notes.append(f"Read numbers with a decimal {_MARKS[mark]}")
         if unit:
             self.column = replace(self.column, unit=unit)
             self.notes.append(f"Read numbers without their {unit!r}")
-        values = readings[mark].cast(pl.Int64, strict=False)
-        if values.has_nulls():
-            values = readings[mark].cast(pl.Float64)
-        return spread(self.cells, distinct, values), unit
+        return spread(self.cells, distinct, numbers.from_plain_text(readings[mark])), unit
 
     def _decimal(self, distinct: pl.Series, readings: dict[DecimalMark, pl.Series]) -> DecimalMark:
         """Settle `1.200`: by the flag, the other columns, the format, then the first file."""
@@ -216,6 +212,7 @@ class ColumnReader:
             )
         if unit == "%" and not was and self._remoteness(found / 100) < remoteness:
             self.notes.append("Read percentages as fractions, as the model's numbers were")
+            self.are_hundredths = True
             return found / 100
         were_points = was == "%" and not unit and (found.abs() < 1).all()
         if were_points and self._remoteness(found * 100) < remoteness:
@@ -257,10 +254,11 @@ class ColumnReader:
     def _labels(self, *, repeating: bool = False) -> pl.Series:
         cells = self.cells = kinds.as_strings(self.cells)
         if not self.known:
-            self.column = Column(cells.name, "category" if repeating else kinds.of_strings(cells))
+            kind = "category" if repeating else kinds.of_strings(cells, self.census)
+            self.column = Column(cells.name, kind)
         if self.column.kind in ("text", "id"):
             return labels.read_free(self._within_limit(cells))
-        distinct, counts = cells.alias("cell").drop_nulls().value_counts()
+        distinct, counts = self._counted(cells)
         self._within_limit(distinct)
         if not self.known:
             self.column = replace(self.column, levels=labels.find_levels(distinct, counts))
@@ -268,7 +266,8 @@ class ColumnReader:
         if not set(self.column.levels).issuperset(distinct.head(labels.MOST_LEVELS + 1)):
             results = evaluate(distinct, lambda cell: labels.expression(cell, self.column))
         found = cells if results.equals(distinct) else spread(cells, distinct, results)
-        self._note_gaps(found)
+        self.spellings = distinct, results
+        self._note_gaps(results, distinct)
         if respelled := distinct.filter(results != distinct.str.strip_chars()).sort().to_list():
             self.notes.append(f"Read {names.listed(respelled)} as the usual spelling")
         if self.known and self.known.levels and not self.clues.source.has_header:
@@ -276,6 +275,20 @@ class ColumnReader:
         if not self.known and kinds.is_constant(results, found.null_count(), len(found)):
             self.column = replace(self.column, kind="constant")
         return found
+
+    def _counted(self, cells: pl.Series) -> pl.DataFrame:
+        counts = self.census.counts if self.census else None
+        if counts is None:
+            return cells.alias("cell").drop_nulls().value_counts()
+        if self.were_numbers:  # 1,200 and 1200.0 are one label
+            text = evaluate(
+                counts["cell"], lambda c: numbers.plain_text(c, self.mark, self.column.unit)
+            )
+            whole = numbers.narrowed(numbers.from_plain_text(text))
+            counts = (
+                counts.with_columns(kinds.as_strings(whole)).drop_nulls().group_by("cell").sum()
+            )
+        return counts
 
     # Cells that do not fit
 
@@ -296,32 +309,33 @@ class ColumnReader:
             return
         strays = self.cells.is_in(distinct.filter(read.is_null()).implode())
         fitting = self.cells.filter(self.cells.is_in(distinct.filter(read.is_not_null()).implode()))
-        if not self.known and not kinds.are_mistakes(self.cells.filter(strays), fitting):
+        if not self.known and not kinds.are_mistakes(
+            self.cells.filter(strays), fitting, self.census
+        ):
             raise _NotAfterAll
-        count = int(strays.sum())
+        count = 1 if self.census else int(strays.sum())
         raise self._fault(
             strays,
             f"is not a {wanted}" + (f" (nor are {count - 1:,} more)" if count > 1 else ""),
-            self._remedy,
+            self.remedy,
         )
 
     @property
-    def _remedy(self) -> str:
+    def remedy(self) -> str:
         return "Correct or empty the cell" + (
             "." if self.known else ", or --drop the column in training."
         )
 
-    def _note_gaps(self, typed: pl.Series) -> None:
-        if typed.null_count() > self.cells.null_count():
-            gaps = self.cells.filter(typed.is_null()).drop_nulls().unique().sort()
+    def _note_gaps(self, typed: pl.Series, cells: pl.Series | None = None) -> None:
+        cells = self.cells if cells is None else cells
+        if typed.null_count() > cells.null_count():
+            gaps = cells.filter(typed.is_null()).drop_nulls().unique().sort()
             self.notes.append(f"Read {names.listed(gaps)} as a gap")
 
     def _fault(self, where: pl.Series, fault: str, remedy: str = "") -> InputError:
-        row = where.arg_true()[0]
-        return InputError(
-            f"{self.clues.name}, row {self.clues.source.file_rows[row]}, column "
-            f"{self.cells.name!r}: {names.quoted(self.cells[row])} {fault}. {remedy}".rstrip()
-        )
+        row, clues = where.arg_true()[0], self.clues
+        place = self.census.locate(row) if self.census else clues.source.place(clues.name, row)
+        return cell_error(place, self.cells, row, fault, remedy)
 
 
 class _NotAfterAll(Exception):

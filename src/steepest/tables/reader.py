@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import polars as pl
 from steepest.errors import InputError, suggest
 from steepest.tables import names
 from steepest.tables.formats.files import read_file
+from steepest.tables.formats.folders import read_folder
 from steepest.tables.formats.frames import read_frame
 from steepest.tables.limits import check_shape
 from steepest.tables.meaning import Clues, ColumnReader
@@ -31,8 +32,8 @@ def read_table(
 ) -> pl.DataFrame:
     """Read delimited text, Excel, Parquet, JSON Lines or an Octave file into a typed Polars frame.
 
-    A gap is null. The options settle what a file leaves ambiguous; without them, such a file raises
-    an `InputError` that names the column.
+    A folder of such files is read as one table. A gap is null. The options settle what a file
+    leaves ambiguous; without them, such a file raises an `InputError` that names the column.
     """
     return load_table(path, ReadOptions(sheet, encoding, decimal, date_order), verbatim=False).frame
 
@@ -47,7 +48,7 @@ def load_table(
     skip: Collection[str] = (),
     verbatim: bool = True,
 ) -> Table:
-    """Read a path, or a pandas or Polars frame.
+    """Read a file, a folder of parts, or a pandas or Polars frame. A `Table` is read already.
 
     With `expect`, `frame` has exactly those columns, by their remembered names and meanings; those
     named in `optional` are left out of `frame` and `columns` where the file lacks them.
@@ -60,40 +61,66 @@ def load_table(
     A job that writes no input back should pass `verbatim=False`. The plain numbers of a large CSV
     are then held once, as numbers, which halves the time and memory: `raw` has 1.5 for `1.50`.
     """
+    if isinstance(source, Table):
+        return source
     if isinstance(source, str | os.PathLike):
-        name, found = (
-            Path(source).name,
-            read_file(Path(source), options, expect or (), verbatim or bool(expect)),
-        )
+        read = read_folder if Path(source).is_dir() else read_file
+        found = read(Path(source), options, expect or (), verbatim or bool(expect))
     else:
-        name, found = "The table", read_frame(source)
-    raw = found.raw
+        found = read_frame(source)
+    name, raw = name_of(source), found.raw
     check_shape(name, *raw.shape)
     if raw.is_empty():
         raise InputError(f"{name} has no rows of data.")
 
-    wanted: list[tuple[str, Column | None]]
-    if expect is None:
-        kept = raw.columns if only is None else [_require(n, found, name) for n in only]
-        left_out = {_require(n, found, name) for n in skip}
-        wanted = [(n, None) for n in dict.fromkeys(kept) if n not in left_out]
-    else:
-        places = _find_expected(name, found, expect, optional)
-        wanted = [(places[c.name], c) for c in expect if c.name in places and c.name not in skip]
-
     clues = Clues(name, found, options)
+    wanted = Wanted(expect, optional, only, skip).among(name, found)
     readers = [ColumnReader(raw[written], clues, known) for written, known in wanted]
+    columns, typed, notes = read_columns(readers, raw)
+    frame = pl.DataFrame(typed or None, height=raw.height)
+    return Table(name, raw, frame, columns, found.file_rows, found.notes + notes)
+
+
+def name_of(source: Any) -> str:
+    is_path = isinstance(source, str | os.PathLike)
+    return Path(os.path.abspath(source)).name if is_path else "The table"
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Which columns to type. The fields are the keywords of `load_table`."""
+
+    expect: Sequence[Column] | None
+    optional: Collection[str]
+    only: Collection[str] | None
+    skip: Collection[str]
+
+    def among(self, name: str, found: Source) -> list[tuple[str, Column | None]]:
+        """This file's name for each, with its remembered meaning."""
+        expect, only, skip = self.expect, self.only, self.skip
+        if expect is None:
+            kept = found.raw.columns if only is None else [_require(n, found, name) for n in only]
+            left_out = {_require(n, found, name) for n in skip}
+            return [(n, None) for n in dict.fromkeys(kept) if n not in left_out]
+        places = _find_expected(name, found, expect, self.optional)
+        return [(places[c.name], c) for c in expect if c.name in places and c.name not in skip]
+
+
+def read_columns(
+    readers: Sequence[ColumnReader], raw: pl.DataFrame
+) -> tuple[tuple[Column, ...], list[pl.Series], tuple[str, ...]]:
+    """The meaning and the typed cells of these columns of `raw`, and the notes on them."""
     if raw.height < _ROWS_WORTH_THREADS:
         results = [reader.read() for reader in readers]
     else:
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
             results = list(pool.map(ColumnReader.read, readers))
-    columns = tuple(column for column, _ in results)
-    if expect is None:
-        place = {written: index for index, written in enumerate(raw.columns)}
-        columns = tuple(replace(c, position=place[c.name], table_width=raw.width) for c in columns)
-    frame = pl.DataFrame([typed for _, typed in results] or None, height=raw.height)
-    return Table(name, raw, frame, columns, found.file_rows, found.notes + _gather_notes(readers))
+    place = {written: index for index, written in enumerate(raw.columns)}
+    columns = tuple(
+        reader.known or replace(c, position=place[c.name], table_width=raw.width)
+        for reader, (c, _) in zip(readers, results, strict=True)
+    )
+    return columns, [typed for _, typed in results], _gather_notes(readers)
 
 
 def _require(typed: str, found: Source, owner: str) -> str:

@@ -1,7 +1,8 @@
 """A table once it has been read: its typed columns and what is known about each."""
 
-from dataclasses import dataclass, fields
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal
 
 import polars as pl
 
@@ -68,6 +69,14 @@ class ReadOptions:
             raise InputError(f"date_order must be 'dmy' or 'mdy', not {self.date_order!r}.")
 
 
+class StartAgain(Exception):
+    """A later row shows that the earlier rows of a long file must be read in another way."""
+
+
+class EmptyFileError(InputError):
+    """A file without so much as a header. Among the parts of a folder, that is no fault."""
+
+
 @dataclass(frozen=True)
 class Source:
     """What a format's reader finds: named columns, not yet typed."""
@@ -77,6 +86,14 @@ class Source:
     notes: tuple[str, ...] = ()
     has_header: bool = True
     favours_point: bool = False  # Whether numbers in this format usually have a decimal point
+    omits_gaps: bool = False  # Whether a column with no value in these rows may be absent
+    again: pl.LazyFrame | None = None  # `raw` once more, where that costs little
+    origin: tuple[str, pl.Series] | None = None  # Of a folder's part: its name, and its own rows
+    locate: Callable[[int], str] | None = None  # Of a whole folder: a row's part and number there
+
+    def place(self, name: str, row: int) -> str:
+        """Where the user finds this row of the table called `name`."""
+        return self.locate(row) if self.locate else f"{name}, row {self.file_rows[row]}"
 
     @classmethod
     def of(cls, raw: pl.DataFrame, *notes: str) -> "Source":
@@ -98,6 +115,12 @@ class Table:
     columns: tuple[Column, ...]
     file_rows: pl.Series  # For each row, its number in the file as the user sees it
     notes: tuple[str, ...]  # Each decision taken while reading, in plain words
+
+    def take(self, rows: Any) -> "Table":
+        """The rows at these positions."""
+        rows = pl.Series(rows, dtype=pl.Int64)
+        raw, frame = self.raw[rows], self.frame[rows]
+        return replace(self, raw=raw, frame=frame, file_rows=self.file_rows.gather(rows))
 
     def column(self, name: str) -> Column:
         """Find the column that a user's name means: exactly, else ignoring case and padding."""

@@ -3,14 +3,18 @@
 import gzip
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from steepest.errors import InputError
 from steepest.storage.atomic import atomic_write
 from steepest.tables.cells.spelling import as_json
+from steepest.tables.memory import row_bytes
+from steepest.tables.shelf import Shelf
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL_LENGTH = 1_048_575, 16_384, 32_767
 _SHEET_DIGITS = 15
@@ -18,6 +22,11 @@ _STARTS_A_FORMULA = r"^\s*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]"
 # A signed number in any spelling, or signs alone, computes nothing.
 _HARMLESS = r"^\s*([-+][$£€¥]?[\d.,'\s]*([eE][-+]?\d+)?[%$£€¥]?|[-+]+)\s*$"
 _CONTROLS = [*range(9), 11, 12, *range(14, 32), *range(127, 160)]
+_ROWS_AT_ONCE = 50_000
+_ROW_GROUP_BYTES = 8 * 10**6
+
+Rows = pl.DataFrame | Iterable[pl.DataFrame]  # A table, or its parts in order, of one schema
+_Writer = Callable[[Rows, Path], object]
 
 
 def check_output_format(path: str | os.PathLike[str]) -> None:
@@ -25,23 +34,21 @@ def check_output_format(path: str | os.PathLike[str]) -> None:
     _writer_for(Path(path))
 
 
-def write_table(frame: pl.DataFrame, path: str | os.PathLike[str], *, overwrite: bool) -> None:
+def write_table(rows: Rows, path: str | os.PathLike[str], *, overwrite: bool) -> None:
     """Write the file whole or not at all. No text becomes a formula in a spreadsheet."""
     write = _writer_for(Path(path))
     with atomic_write(path, overwrite=overwrite) as temporary:
         try:
-            write(frame, temporary)
+            write(rows, temporary)
         except pl.exceptions.PolarsError as error:  # How Polars reports a full disk, among others
             raise OSError(str(error).partition("\n")[0]) from error
 
 
-def print_csv(frame: pl.DataFrame) -> None:
+def print_csv(rows: Rows) -> None:
     """Write CSV to standard output, with control characters spelled out for a terminal's sake."""
     spelled = {code: f"\\x{code:02x}" for code in _CONTROLS}
-    inert = _inert(frame)
     sys.stdout.flush()
-    for start in range(0, max(inert.height, 1), 50_000):
-        text = inert.slice(start, 50_000).write_csv(include_header=start == 0)
+    for text in _csv_texts(rows, ","):
         text = text.translate(spelled).replace("\r\n", "\n").replace("\r", "\\r")
         if hasattr(sys.stdout, "buffer"):
             sys.stdout.buffer.write(text.encode())  # UTF-8 under any locale
@@ -50,15 +57,15 @@ def print_csv(frame: pl.DataFrame) -> None:
     sys.stdout.flush()
 
 
-def _writer_for(path: Path) -> Callable[[pl.DataFrame, Path], object]:
-    writers: dict[str, Callable[[pl.DataFrame, Path], object]] = {
-        ".csv": lambda frame, to: _inert(frame).write_csv(to),
-        ".tsv": lambda frame, to: _inert(frame).write_csv(to, separator="\t"),
-        ".tsv.gz": lambda frame, to: _write_packed(frame, to, "\t"),
-        ".gz": lambda frame, to: _write_packed(frame, to, ","),
-        ".parquet": pl.DataFrame.write_parquet,
-        ".jsonl": pl.DataFrame.write_ndjson,
-        ".ndjson": pl.DataFrame.write_ndjson,
+def _writer_for(path: Path) -> _Writer:
+    writers: dict[str, _Writer] = {
+        ".csv": lambda rows, to: _write_csv(rows, to, ","),
+        ".tsv": lambda rows, to: _write_csv(rows, to, "\t"),
+        ".tsv.gz": lambda rows, to: _write_packed(rows, to, "\t"),
+        ".gz": lambda rows, to: _write_packed(rows, to, ","),
+        ".parquet": _write_parquet,
+        ".jsonl": _write_json_lines,
+        ".ndjson": _write_json_lines,
         ".xlsx": _write_workbook,
     }
     name = path.name.lower()
@@ -71,12 +78,48 @@ def _writer_for(path: Path) -> Callable[[pl.DataFrame, Path], object]:
     )
 
 
-def _write_packed(frame: pl.DataFrame, path: Path, separator: str) -> None:
-    inert = _inert(frame)
+def _parts(rows: Rows) -> Iterator[pl.DataFrame]:
+    return iter([rows] if isinstance(rows, pl.DataFrame) else rows)
+
+
+def _csv_texts(rows: Rows, separator: str) -> Iterator[str]:
+    for number, part in enumerate(map(_inert, _parts(rows))):
+        for start in range(0, max(part.height, 1), _ROWS_AT_ONCE):
+            is_first = number == start == 0
+            yield part.slice(start, _ROWS_AT_ONCE).write_csv(
+                include_header=is_first, separator=separator
+            )
+
+
+def _write_csv(rows: Rows, path: Path, separator: str) -> None:
+    with path.open("wb") as file:
+        for number, part in enumerate(_parts(rows)):
+            _inert(part).write_csv(file, include_header=number == 0, separator=separator)
+
+
+def _write_packed(rows: Rows, path: Path, separator: str) -> None:
     with path.open("wb") as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-        for start in range(0, max(inert.height, 1), 50_000):
-            part = inert.slice(start, 50_000)
-            packed.write(part.write_csv(include_header=start == 0, separator=separator).encode())
+        for text in _csv_texts(rows, separator):
+            packed.write(text.encode())
+
+
+def _write_json_lines(rows: Rows, path: Path) -> None:
+    with path.open("wb") as file:
+        for part in _parts(rows):
+            part.write_ndjson(file)
+
+
+def _write_parquet(rows: Rows, path: Path) -> None:
+    """Polars appends to no Parquet file, so the parts wait in a scratch file for it to ask."""
+    if isinstance(rows, pl.DataFrame):
+        rows.write_parquet(path)
+        return
+    parts, shelf = iter(rows), Shelf()
+    first = next(parts)
+    schema, group = first.schema, max(1, int(_ROW_GROUP_BYTES / row_bytes(first)))
+    stored = [shelf.put(part) for part in chain([first], parts)]
+    source = register_io_source(lambda *asked: (get() for get in stored), schema=schema)
+    source.sink_parquet(path, row_group_size=group)
 
 
 def _flat(cells: pl.Series) -> pl.Series:
@@ -103,14 +146,20 @@ def _inert(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([guarded(_flat(c)).alias(n) for c, n in zip(frame, names, strict=True)])
 
 
-def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
+def _write_workbook(rows: Rows, path: Path) -> None:
     import xlsxwriter
 
-    if frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
-        raise InputError(
-            f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, but there are "
-            f"{frame.height:,} of {frame.width:,}. Write .csv or .parquet."
-        )
+    parts, height = [], 0
+    for part in _parts(rows):
+        parts.append(part)
+        height += part.height
+        if height > _SHEET_ROWS or part.width > _SHEET_COLUMNS:
+            raise InputError(
+                f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, but there are "
+                f"{'' if part is rows else 'at least '}{height:,} of {part.width:,}. "
+                "Write .csv or .parquet."
+            )
+    frame = pl.concat(parts)
     options = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
     book = xlsxwriter.Workbook(path, options | {"in_memory": True})
     sheet = book.add_worksheet()

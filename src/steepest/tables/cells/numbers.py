@@ -11,6 +11,7 @@ from steepest.tables.cells.spelling import evaluate, is_value_gap, sample, tidy
 from steepest.tables.table import Column, DecimalMark
 
 EXACT_WHOLE = 2**53
+MARKED = r"\d[.,]\d"
 _CURRENCIES = (
     r"[A-Z]{0,2}[$£€¥₹₽₩₺₪₫₱฿¢]|USD|EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR|BRL|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
     r"|Rs\.?"
@@ -47,6 +48,11 @@ def plain_text(cell: pl.Expr, decimal: DecimalMark, unit: str) -> pl.Expr:
     number = text.str.extract(f"({written}|^[-+]?([iI]nf|INF|[iI]nfinity)$)")
     groups = [" ", "'", "\u2019", "," if decimal == "." else "."]
     return number.str.replace_many([*groups, decimal], ["", "", "", "", "."])
+
+
+def from_plain_text(text: pl.Series) -> pl.Series:
+    whole = text.cast(pl.Int64, strict=False)
+    return whole if whole.null_count() == text.null_count() else text.cast(pl.Float64)
 
 
 def usual_unit(values: Sequence[str]) -> str:
@@ -106,4 +112,4 @@ def typical(numbers: pl.Series) -> float | None:
 
 
 def has_marks(values: Iterable[str]) -> bool:
-    return any(re.search(r"\d[.,]\d", value) for value in values)
+    return any(re.search(MARKED, value) for value in values)

@@ -1,6 +1,8 @@
 """Bytes to UTF-8, with one question to chardet."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 import chardet
@@ -48,8 +50,14 @@ def as_utf8(name: str, data: Bytes, encoding: str) -> tuple[Bytes, list[str]]:
     """The text, and a note on its encoding."""
     if encoding in ("ascii", "utf-8") and data[:3] != b"\xef\xbb\xbf":
         return data, []
-    try:
+    with decoding(name, encoding):
         return str(data, encoding).lstrip("\ufeff").encode(), [f"Read the text as {encoding}."]
+
+
+@contextmanager
+def decoding(name: str, encoding: str) -> Iterator[None]:
+    try:
+        yield
     except LookupError:
         raise InputError(f"{encoding!r} is not a known text encoding.") from None
     except UnicodeError as error:

@@ -3,7 +3,8 @@
 import mmap
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from steepest.tables import kinds
 
@@ -24,12 +25,18 @@ class Dialect:
     favours_point: bool = False
     width: int = 1
     is_padded: bool = False  # Whether a space follows each separator
+    rewrites: tuple[Callable[[bytes], bytes], ...] = ()  # What makes later lines as `text` is
+
+
+def has_old_line_ends(text: Bytes) -> bool:
+    start = text[:_SAMPLE_BYTES]
+    return start.count(b"\r") > 2 * start.count(b"\n")
 
 
 def find_dialect(text: Bytes, *, is_csv: bool) -> Dialect:
-    start = text[:_SAMPLE_BYTES]
-    if start.count(b"\r") > 2 * start.count(b"\n"):
-        text = text[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    rewrites = (_with_new_line_ends,) if has_old_line_ends(text) else ()
+    if rewrites:
+        text = _with_new_line_ends(text[:])
     found = _by_mark(text) or _by_spaces(text, is_csv) or Dialect(text, NO_SEPARATOR, "", True)
     text, separator = found.text, found.separator
 
@@ -42,7 +49,13 @@ def find_dialect(text: Bytes, *, is_csv: bool) -> Dialect:
         text = separator.encode() + text[:]  # R gives its row names no heading
     later = "\n".join(lines[len(lines) // 2 :])
     is_padded = later.count(f"{separator} ") > 0.7 * later.count(separator)
-    return Dialect(text, separator, found.note, found.favours_point, width, is_padded)
+    return replace(
+        found, text=text, width=width, is_padded=is_padded, rewrites=rewrites + found.rewrites
+    )
+
+
+def _with_new_line_ends(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _by_mark(text: Bytes) -> Dialect | None:
@@ -74,16 +87,22 @@ def _by_spaces(text: Bytes, is_csv: bool) -> Dialect | None:
         return None
     is_steady = _support([len(row) - 1 for row in rows]) > 0.6 * len(rows)
     if is_steady and sum(map(any, numbers)) >= len(rows) / 2:
-        if text.find(b'"') < 0:
-            spaced = (line.split() for line in text[:].splitlines())
-        else:
-            spaced = (re.findall(rb'"[^"]*"|\S+', line) for line in text[:].splitlines())
-        text = b"\n".join(map(_joined, spaced))
-        return Dialect(text, "\t", "Cells are separated by spaces.", favours_point=True)
-    if len(lines) > 2 and all(re.match(r"\d+ +\S", line) for line in lines):
-        text = re.sub(rb"(?m)^(\d+) +", b"\\1\t", text)
-        return Dialect(text, "\t", "Read each line as a number and the text after it.")
-    return None
+        rewrite, note, favours_point = _spaces_as_tabs, "Cells are separated by spaces.", True
+    elif len(lines) > 2 and all(re.match(r"\d+ +\S", line) for line in lines):
+        rewrite, favours_point = _first_space_as_tab, False
+        note = "Read each line as a number and the text after it."
+    else:
+        return None
+    return Dialect(rewrite(text[:]), "\t", note, favours_point, rewrites=(rewrite,))
+
+
+def _spaces_as_tabs(text: bytes) -> bytes:
+    words = re.compile(rb'"[^"]*"|\S+').findall if b'"' in text else bytes.split
+    return b"".join(_joined(words(line)) + b"\n" for line in text.splitlines())
+
+
+def _first_space_as_tab(text: bytes) -> bytes:
+    return re.sub(rb"(?m)^(\d+) +", b"\\1\t", text)
 
 
 def _joined(words: list[bytes]) -> bytes:

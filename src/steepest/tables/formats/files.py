@@ -4,8 +4,10 @@ import gzip
 import io
 import mmap
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
@@ -18,21 +20,27 @@ from steepest.tables.formats.matrices import read_matrices
 from steepest.tables.formats.workbook import read_workbook
 from steepest.tables.limits import check_shape, check_unpacked
 from steepest.tables.names import distinct_names
-from steepest.tables.table import Column, ReadOptions, Source
+from steepest.tables.table import Column, ReadOptions, Source, StartAgain
 
 _BLOCK = 1 << 16
+GZIP = b"\x1f\x8b"
 _JSON_START = re.compile(rb'\s*((//|```).*\s+)*(\[\s*)?\{\s*["}]')
 
 
 def read_file(path: Path, options: ReadOptions, expect: Sequence[Column], verbatim: bool) -> Source:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder, not a table.")
-    try:
+    with reading(path):
         return _read(path, options, expect, verbatim)
+
+
+@contextmanager
+def reading(path: Path | str) -> Iterator[None]:
+    """Tell whatever goes wrong as a fault of this file."""
+    try:
+        yield
     except FileNotFoundError:
-        beside = [entry.name for entry in path.parent.glob("*")]
-        raise InputError(f"There is no file {path}.{suggest(path.name, beside)}") from None
-    except (InputError, MemoryError):
+        beside = [entry.name for entry in Path(path).parent.glob("*")]
+        raise InputError(f"There is no file {path}.{suggest(Path(path).name, beside)}") from None
+    except (InputError, MemoryError, StartAgain):
         raise
     except (Exception, pl.exceptions.PanicException) as error:
         # Each format's library has errors of its own for a damaged file, and lists none of them.
@@ -47,24 +55,45 @@ def _read(path: Path, options: ReadOptions, expect: Sequence[Column], verbatim: 
         data: Bytes = (
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if can_map else file.read()
         )
-    if data[:2] == b"\x1f\x8b":
+    if data[:2] == GZIP:
         data = _unpacked(name, data)
-    if data[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    found = format_of(path, data, options)
+    if found == "workbook":
         return read_workbook(name, data[:], options.sheet, expect)
-    if data[:7] == b"MATLAB " and data[126:128] in (b"IM", b"MI"):
+    if found == "matrices":
         return read_matrices(name, data[:], options.sheet)
-    if options.sheet is not None:
-        raise InputError(f"{name} is not a workbook, so it has no sheet {options.sheet!r}.")
-    if data[:4] == b"PAR1" and (data[-4:] == b"PAR1" or b"\0" in data[:_BLOCK]):
-        return _read_parquet(name, data if isinstance(data, bytes) else path)
-    if path.suffix.lower() in (".parquet", ".xlsx") and len(data):
-        raise InputError(f"{name} is damaged, or is not a {path.suffix} file.")
+    if found == "parquet":
+        rows = scan_parquet(data if isinstance(data, bytes) else path)
+        check_shape(name, count_rows(rows), rows.collect_schema().len())
+        return Source.of(rows.collect())
 
     with io.BytesIO(data) if isinstance(data, bytes) else path.open("rb") as file:
         data, notes = as_utf8(name, data, options.encoding or detect_encoding(name, file))
-    if _JSON_START.match(data[:_BLOCK]) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+    if is_json(path, data):
         return read_json_lines(name, data[:], notes)
     return read_delimited(path, data, notes, expect, verbatim)
+
+
+def format_of(
+    path: Path, data: Bytes, options: ReadOptions
+) -> Literal["workbook", "matrices", "parquet", "text"]:
+    """`data` is the file's unpacked bytes, or the first of them."""
+    if data[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        return "workbook"
+    if data[:7] == b"MATLAB " and data[126:128] in (b"IM", b"MI"):
+        return "matrices"
+    if options.sheet is not None:
+        raise InputError(f"{path.name} is not a workbook, so it has no sheet {options.sheet!r}.")
+    if data[:4] == b"PAR1" and (data[-4:] == b"PAR1" or b"\0" in data[:_BLOCK]):
+        return "parquet"
+    if path.suffix.lower() in (".parquet", ".xlsx") and len(data):
+        raise InputError(f"{path.name} is damaged, or is not a {path.suffix} file.")
+    return "text"
+
+
+def is_json(path: Path, text: Bytes) -> bool:
+    is_named_so = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    return is_named_so or _JSON_START.match(text[:_BLOCK]) is not None
 
 
 def _unpacked(name: str, packed: Bytes) -> bytes:
@@ -76,9 +105,18 @@ def _unpacked(name: str, packed: Bytes) -> bytes:
     return unpacked.getvalue()
 
 
-def _read_parquet(name: str, source: bytes | Path) -> Source:
-    rows = pl.scan_parquet(source, glob=False, hive_partitioning=False)
-    check_shape(name, rows.select(pl.len()).collect().item(), rows.collect_schema().len())
-    raw = rows.collect()
-    raw.columns = distinct_names(raw.columns)
-    return Source.of(raw)
+def scan_parquet(source: bytes | Path) -> pl.LazyFrame:
+    source = source.absolute() if isinstance(source, Path) else source
+    return with_distinct_names(pl.scan_parquet(source, glob=False, hive_partitioning=False))
+
+
+def with_distinct_names(rows: pl.LazyFrame) -> pl.LazyFrame:
+    written = rows.collect_schema().names()
+    names = distinct_names(written)
+    return (
+        rows if names == written else rows.select(pl.nth(i).alias(n) for i, n in enumerate(names))
+    )
+
+
+def count_rows(rows: pl.LazyFrame) -> int:
+    return rows.select(pl.len()).collect(engine="streaming").item()

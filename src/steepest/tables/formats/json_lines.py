@@ -16,12 +16,13 @@ from steepest.tables.table import Source
 _LARGE_BYTES = 1 << 20
 
 
-def read_json_lines(name: str, data: bytes, notes: list[str]) -> Source:
+def read_json_lines(name: str, data: bytes, notes: list[str], lines_before: int = 0) -> Source:
     if len(data) > _LARGE_BYTES and (raw := _read_plainly(data)) is not None:
-        return Source.of(raw, *notes)
+        counted = pl.int_range(1, raw.height + 1, eager=True) + lines_before
+        return Source(raw, counted, tuple(notes), favours_point=True, omits_gaps=True)
     rows, records = [], []
     keys: dict[str, Any] = {}
-    for row, record in _records(name, data):
+    for row, record in _records(name, data, lines_before):
         if not isinstance(record, dict):
             raise InputError(f'{name}, row {row}: expected an object such as {{"age": 41}}.')
         if dict in map(type, record.values()):
@@ -32,7 +33,8 @@ def read_json_lines(name: str, data: bytes, notes: list[str]) -> Source:
     check_shape(name, len(records), len(keys), MOST_SHEET_CELLS)
     columns = [from_values([record.get(key) for record in records]) for key in keys]
     raw = pl.DataFrame(dict(zip(distinct_names(keys), columns, strict=True)))
-    return Source(raw, pl.Series(rows), tuple(notes), favours_point=True)
+    counted = pl.Series(rows, dtype=pl.Int64)
+    return Source(raw, counted, tuple(notes), favours_point=True, omits_gaps=True)
 
 
 def _read_plainly(data: bytes) -> pl.DataFrame | None:
@@ -48,13 +50,13 @@ def _read_plainly(data: bytes) -> pl.DataFrame | None:
     return raw if is_flat and is_exact and has_a_row_a_line else None
 
 
-def _records(name: str, data: bytes) -> Iterator[tuple[int, Any]]:
+def _records(name: str, data: bytes, lines_before: int) -> Iterator[tuple[int, Any]]:
     row = 0
     try:
-        if data.lstrip().startswith(b"["):
+        if not lines_before and data.lstrip().startswith(b"["):
             yield from enumerate(json.loads(data), 1)
             return
-        for row, line in enumerate(data.splitlines(), 1):
+        for row, line in enumerate(data.splitlines(), lines_before + 1):
             text = line.decode().strip()
             if text and not text.startswith(("//", "```")):
                 yield row, json.loads(text.removesuffix(","))

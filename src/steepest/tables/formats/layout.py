@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -10,10 +10,10 @@ import polars as pl
 
 from steepest.tables import kinds
 from steepest.tables.cells import numbers
-from steepest.tables.cells.spelling import VALUE_GAPS, sample_values
+from steepest.tables.cells.spelling import VALUE_GAPS, evaluate, sample_values
 from steepest.tables.formats.header import Head, Row, filled
 from steepest.tables.names import distinct_names, listed, loosely
-from steepest.tables.table import Column
+from steepest.tables.table import Column, DecimalMark
 
 _HEAD_ROWS = 200
 _HEAD_CELLS = 20_000
@@ -43,6 +43,7 @@ class Layout:
     rows: pl.Series
     columns: dict[str, int]  # Each name, with its place
     notes: tuple[str, ...]
+    repeats: int  # Of the header
 
     def cut(self, body: pl.DataFrame) -> pl.DataFrame:
         table = _take(body[:, list(self.columns.values())], self.rows)
@@ -50,12 +51,25 @@ class Layout:
         return table
 
 
+@dataclass(frozen=True)
+class Above:
+    """Where a body is one stretch of a long file, what the stretches before it held."""
+
+    repeats: int = 0
+    empty: int = 0
+    used: Collection[int] = ()  # The columns known to have a value
+    bodies: Callable[[], Iterable[pl.DataFrame]] | None = None  # Reads their rows of data again
+
+
+_NOTHING = Above()
+
+
 def find_top(grid: pl.DataFrame, expect: Sequence[Column]) -> Top | None:
     """Read the first rows of a grid of text. The result is None if it is all empty."""
     wanted = min(_HEAD_ROWS, max(12, _HEAD_CELLS // max(1, grid.width)))
-    places = _filled_rows(grid.head(10 * wanted)).head(wanted)
+    places = filled_rows(grid.head(10 * wanted)).head(wanted)
     if len(places) < wanted:
-        places = _filled_rows(grid).head(wanted)
+        places = filled_rows(grid).head(wanted)
     if places.is_empty():
         return None
     head = Head(_texts(grid, places), places.to_list())
@@ -71,21 +85,30 @@ def find_top(grid: pl.DataFrame, expect: Sequence[Column]) -> Top | None:
     return Top(head, head.rows[start], places[start + has_units] + 1, tuple(notes))
 
 
-def find_layout(body: pl.DataFrame, top: Top, expect: Sequence[Column]) -> Layout:
-    rows, notes = _filled_rows(body), list(top.notes)
-    if top.header and body.width > 1 and len(repeats := _rows_equal_to(body, top.header)):
-        notes.append(f"Skipped repeats of the header ({len(repeats):,}).")
+def find_layout(
+    body: pl.DataFrame,
+    top: Top,
+    expect: Sequence[Column],
+    above: Above = _NOTHING,
+    *,
+    is_last: bool = True,
+) -> Layout:
+    rows, notes = filled_rows(body), list(top.notes)
+    repeats = _rows_equal_to(body, top.header) if top.header and body.width > 1 else rows.clear()
+    if count := above.repeats + len(repeats):
+        notes.append(f"Skipped repeats of the header ({count:,}).")
         rows = _without(rows, repeats)
-    for _ in range(min(_MOST_FOOTER_ROWS, len(rows) - 1)):
-        if not (footer := _footer(body, rows, top.head)):
+    for _ in range(min(_MOST_FOOTER_ROWS, len(rows) - 1) if is_last else 0):
+        if not (footer := _footer(body, rows, top.head, above)):
             break
         notes.append(f"Skipped row {top.height + rows[-1] + 1}, {footer}.")
         rows = rows[:-1]
-    if len(rows) and rows[-1] >= len(rows) and len(empty := _rows_equal_to(body[: rows[-1]], None)):
-        notes.append(f"Skipped empty rows ({len(empty):,}).")
+    has_holes = len(rows) and rows[-1] >= len(rows)
+    if count := above.empty + (len(_rows_equal_to(body[: rows[-1]], None)) if has_holes else 0):
+        notes.append(f"Skipped empty rows ({count:,}).")
 
     header = top.header or [""] * body.width
-    places = _used_columns(body, rows, header, expect)
+    places = _used_columns(body, rows, header, expect, above.used)
     written = [header[place] for place in places]
     if written[1:] and re.fullmatch(r"# \w+", written[0]) and "string" not in top.head.types:
         written[0] = written[0][2:]  # As NumPy writes a header
@@ -95,10 +118,10 @@ def find_layout(body: pl.DataFrame, top: Top, expect: Sequence[Column]) -> Layou
         notes.append(f"Named the repeated or unnamed columns {listed(renamed)}.")
     if len(places) < body.width:
         notes.append(f"Skipped empty columns ({body.width - len(places):,}).")
-    return Layout(rows, dict(zip(names, places, strict=True)), tuple(notes))
+    return Layout(rows, dict(zip(names, places, strict=True)), tuple(notes), len(repeats))
 
 
-def _footer(body: pl.DataFrame, rows: pl.Series, head: Head) -> str | None:
+def _footer(body: pl.DataFrame, rows: pl.Series, head: Head, above: Above) -> str | None:
     """Say what the last row is, if it is not data."""
     last = _texts(body, rows.tail(5))
     row = last[-1]
@@ -125,43 +148,68 @@ def _footer(body: pl.DataFrame, rows: pl.Series, head: Head) -> str | None:
             return "the totals"
     if total:
         of_means = label.lower().startswith(("average", "mean"))
-        return "the totals" if _share_adding_up(body, rows, row, of_means) >= 0.5 else None
+        return "the totals" if _share_adding_up(body, rows, row, above, of_means) >= 0.5 else None
     lacks_a_label = not is_first and len(rows) > 3
-    return "the totals" if lacks_a_label and _share_adding_up(body, rows, row) > 0.7 else None
+    adds_up = lacks_a_label and _share_adding_up(body, rows, row, above) > 0.7
+    return "the totals" if adds_up else None
 
 
 def _share_adding_up(
-    body: pl.DataFrame, rows: pl.Series, last: Row, of_means: bool = False
+    body: pl.DataFrame, rows: pl.Series, last: Row, above: Above, of_means: bool = False
 ) -> float:
     """How many of the last row's numbers are the sums, or the means, of their columns."""
-
-    def adds_up(place: int) -> bool:
-        cells = body.to_series(place).gather(rows)
-        readings = [cells]
-        if cells.dtype == pl.String:
-            unit = numbers.usual_unit(sample_values(cells))
-            readings = list(numbers.readings(cells, unit).values())
-        for reading in readings:
-            values = reading.cast(pl.Float64)
-            total, above = values[-1] or 0, values[:-1]
-            summary = above.sum() / (above.count() or 1 if of_means else 1)
-            if (above != 0).sum() > 1 and math.isclose(summary, total, rel_tol=2e-3):
-                return True
-        return False
-
     places = [place for place, cell in enumerate(last) if kinds.shape(cell) == "number"][:9]
-    return sum(map(adds_up, places)) / max(1, len(places))
+    sums = [each for place in places for each in _Sum.readings(place, body[:, place].gather(rows))]
+    if above.bodies and (of_means or any(each.stands_out for each in sums)):
+        for earlier in above.bodies():
+            for each in sums:
+                each.add(earlier.to_series(each.place))
+    return len({each.place for each in sums if each.adds_up(of_means)}) / max(1, len(places))
+
+
+class _Sum:
+    """The last number of a column and the sum of those above it, under one decimal mark."""
+
+    def __init__(self, place: int, mark: DecimalMark, unit: str, values: pl.Series) -> None:
+        self.place, self.mark, self.unit = place, mark, unit
+        self.last, self.total, self.count, self.nonzero = values[-1] or 0, 0.0, 0, 0
+        self.stands_out = bool((values[:-1].abs() < abs(self.last)).all())
+        self.add(values[:-1])
+
+    @classmethod
+    def readings(cls, place: int, cells: pl.Series) -> list["_Sum"]:
+        if cells.dtype != pl.String:
+            return [cls(place, ".", "", cells.cast(pl.Float64))]
+        unit = numbers.usual_unit(sample_values(cells))
+        found = numbers.readings(cells, unit)
+        return [cls(place, mark, unit, text.cast(pl.Float64)) for mark, text in found.items()]
+
+    def add(self, cells: pl.Series) -> None:
+        if cells.dtype == pl.String:
+            cells = evaluate(cells, lambda cell: numbers.plain_text(cell, self.mark, self.unit))
+        values = cells.cast(pl.Float64)
+        self.total += float(values.sum())
+        self.count += values.count()
+        self.nonzero += int((values != 0).sum())
+
+    def adds_up(self, of_means: bool) -> bool:
+        summary = self.total / (self.count or 1 if of_means else 1)
+        return self.nonzero > 1 and math.isclose(summary, self.last, rel_tol=2e-3)
 
 
 def _used_columns(
-    body: pl.DataFrame, rows: pl.Series, header: Row, expect: Sequence[Column]
+    body: pl.DataFrame,
+    rows: pl.Series,
+    header: Row,
+    expect: Sequence[Column],
+    known: Collection[int],
 ) -> list[int]:
     """The columns with a name or a value. Without a header, those between them count too."""
 
     def has_value(cells: pl.Series) -> bool:
         return any(_trimmed(cells, some).ne("").any() for some in (rows.head(1), rows))
 
-    used = [place for place, cells in enumerate(body) if header[place] or has_value(cells)]
+    used = [at for at, cells in enumerate(body) if header[at] or at in known or has_value(cells)]
     if any(header) or not used:
         return used
     if expect and body.width in (len(expect), expect[0].table_width):
@@ -169,7 +217,7 @@ def _used_columns(
     return list(range(used[0], used[-1] + 1))
 
 
-def _filled_rows(grid: pl.DataFrame) -> pl.Series:
+def filled_rows(grid: pl.DataFrame) -> pl.Series:
     rows = pl.int_range(grid.height, eager=True)
     return _without(rows, _rows_equal_to(grid, None)) if grid.width else rows
 

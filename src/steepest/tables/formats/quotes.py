@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 
 from steepest.tables.formats.dialect import NO_SEPARATOR, Bytes
+from steepest.tables.limits import MOST_CELL_BYTES
 
 _CHECKED_BYTES = 1 << 23
 _STRETCH = 1 << 21
+_MOST_STEPS_BACK = 1000
 
 
 def are_orderly(text: Bytes, separator: str) -> bool:
@@ -42,10 +44,43 @@ def _has_quote_mid_cell(text: Bytes, separator: str, start: int) -> bool:
         return any(pool.map(is_stray_from, range(start, len(text), _STRETCH)))
 
 
+def whole_records(lines: bytes, separator: str) -> tuple[bytes, bool]:
+    """The lines less any record that ends inside quotes, and whether their quotes are orderly."""
+    if b'"' not in lines:
+        return lines, True
+    end, count = len(lines), lines.count(b'"')
+    for _ in range(_MOST_STEPS_BACK):
+        if count % 2 == 0:
+            if end and are_orderly(records := lines[:end], separator):
+                return records, True
+            break
+        start = lines.rfind(b"\n", 0, lines.rfind(b'"', 0, end)) + 1
+        end, count = start, count - lines.count(b'"', start, end)
+
+    text, record, after = lines.decode("latin-1"), 0, 0
+    for cell in _quoted_cells(separator, may_be_cut=True).finditer(text):
+        record, after = text.rfind("\n", after, cell.start()) + 1 or record, cell.end()
+        if cell["cut"] is not None and len(cell["cut"]) <= MOST_CELL_BYTES:
+            return lines[:record], False
+    return lines, False
+
+
 def put_in_order(text: str, separator: str) -> str:
     """Rewrite each cell that has a quote as RFC 4180 would. A stray quote is part of the text."""
-    if '"' not in text:
-        return text
+
+    def rewritten(cell: re.Match[str]) -> str:
+        proper, careless, bare = cell.groups()
+        if proper is not None:
+            return f'"{proper}"'
+        if bare and (code := re.fullmatch(r'=("\d+")\r*', bare)):
+            return code[1]  # How an export keeps a spreadsheet from dropping leading zeros
+        content = bare.rstrip("\r") if bare else careless.replace('\\"', '"')
+        return '"' + content.replace('"', '""') + '"'
+
+    return _quoted_cells(separator).sub(rewritten, text) if '"' in text else text
+
+
+def _quoted_cells(separator: str, *, may_be_cut: bool = False) -> re.Pattern[str]:
     mark = re.escape(separator)
     end = rf'"[ \r]*+(?=[{mark}\n]|\Z)'
     proper = _inside(separator, repeat="*+")
@@ -54,17 +89,10 @@ def put_in_order(text: str, separator: str) -> str:
     if separator in ("\t", NO_SEPARATOR):
         careless = "(?!)"
     bare = rf'[^{mark}\n"]*+"[^{mark}\n]*'
-
-    def rewritten(cell: re.Match[str]) -> str:
-        if cell[1] is not None:
-            return f'"{cell[1]}"'
-        if cell[3] and (code := re.fullmatch(r'=("\d+")\r*', cell[3])):
-            return code[1]  # How an export keeps a spreadsheet from dropping leading zeros
-        content = cell[3].rstrip("\r") if cell[3] else cell[2].replace('\\"', '"')
-        return '"' + content.replace('"', '""') + '"'
-
-    cells = rf'(?<![^{mark}\n])(?: *+"({proper}){end}| *+"({careless}){end}|({bare}))'
-    return re.sub(cells, rewritten, text)
+    cut = rf' *+"(?P<cut>{proper})\Z|' * may_be_cut
+    return re.compile(
+        rf'(?<![^{mark}\n])(?: *+"({proper}){end}|{cut} *+"({careless}){end}|({bare}))'
+    )
 
 
 def _inside(separator: str, repeat: str = "*") -> str:

@@ -1,0 +1,89 @@
+"""How much memory a job may use, and how it is shared out."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+
+import polars as pl
+import psutil
+
+from steepest.errors import InputError
+
+LEAST = 500 * 10**6
+_PROGRAM = 400 * 10**6  # The libraries, the compiler and the report, before any row is read
+_SHARE_OF_AVAILABLE = 0.8
+_LARGEST_PART = 24 * 10**6
+_PARTS_IN_SPARE = 32  # A part is copied several times on its way, and allocators keep what is freed
+_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.I)
+_CGROUPS = Path("/sys/fs/cgroup")
+
+
+@dataclass(frozen=True)
+class Memory:
+    limit: int  # In bytes, for the whole process
+    spare: int  # What is left of it for rows
+
+    @classmethod
+    def of(cls, size: "str | float | Memory | None") -> "Memory":
+        """From "1GB", "512MiB" or a number of bytes. None is most of the memory available."""
+        if isinstance(size, Memory):
+            return size
+        limit = (
+            max(LEAST, int(_SHARE_OF_AVAILABLE * _available())) if size is None else _bytes(size)
+        )
+        if limit < LEAST:
+            raise InputError(
+                f"--memory {size} is too little: the least that works is {in_words(LEAST)}."
+            )
+        return cls(limit, limit - _PROGRAM)
+
+    @property
+    def part_bytes(self) -> int:
+        return min(_LARGEST_PART, self.spare // _PARTS_IN_SPARE)
+
+    def __str__(self) -> str:
+        return in_words(self.limit)
+
+
+def in_words(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB".replace(".0", "") if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def row_bytes(rows: pl.DataFrame) -> float:
+    """What a row takes up. Polars leaves out the 16 bytes that point to each string."""
+    strings = sum(dtype == pl.String for dtype in rows.dtypes)
+    return max(rows.estimated_size() / max(rows.height, 1) + 16 * strings, 8 * rows.width, 8)
+
+
+def _bytes(size: object) -> int:
+    if isinstance(size, Real) and not isinstance(size, bool) and abs(size) < 1e30:
+        return int(float(size))
+    if not isinstance(size, str) or not (found := _SIZE.fullmatch(size)):
+        raise InputError(f"--memory must be a size such as 2GB or 800MB, not {size!r}.")
+    number, prefix, is_binary = found.groups()
+    power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
+    return int(float(number) * (1024 if is_binary else 1000) ** power)
+
+
+def _available() -> int:
+    """What this process could grow to, on the machine and in its container."""
+    return min([psutil.virtual_memory().available + psutil.Process().memory_info().rss, *_quotas()])
+
+
+def _quotas() -> list[int]:
+    """The limits of this process's control groups, and of those above them."""
+    files: list[Path] = []
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, place = line.split(":", 2)
+            if controllers in ("", "memory"):
+                name = "memory.limit_in_bytes" if controllers else "memory.max"
+                group = Path(place.lstrip("/"))
+                files += [_CGROUPS / controllers / each / name for each in (group, *group.parents)]
+    quotas = []
+    for file in files:
+        with suppress(OSError, ValueError):  # There is no such file, or it says "max"
+            quotas.append(int(file.read_text()))
+    return quotas
