@@ -1,0 +1,1 @@
+"""Control: regulators, state estimation, and dynamics fitted from logs."""
