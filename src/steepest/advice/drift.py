@@ -199,7 +199,8 @@ class TableProfile(Stored):
         """Dates and the column of time are not watched: new rows are expected to be later."""
         rows = split.order
         if len(rows) > _MOST_ROWS:
-            rows = rows[np.random.default_rng(0).random(len(rows)) < _MOST_ROWS / len(rows)]
+            lots = np.random.default_rng([0, len(rows)]).random(len(rows))  # No table was drawn so
+            rows = rows[lots < _MOST_ROWS / len(rows)]
         kinds: dict[str, type[Profile]] = {"number": NumberProfile, "category": CategoryProfile}
         watched = [c for c in columns if c.kind in kinds and c.name != split.column]
         drawn = frame[rows]

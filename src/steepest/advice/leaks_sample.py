@@ -49,7 +49,7 @@ def draw_sample(
     is_class: bool,
     neighbours: np.ndarray | None = None,
 ) -> Sample:
-    random = np.random.default_rng(0)
+    random = np.random.default_rng([0, len(y)])  # Not a seed that a table may have been drawn from
     size = int(np.clip(_MOST_CELLS // max(1, len(columns)), _FEWEST_ROWS, _MOST_ROWS))
     chance = np.full(len(y), size / len(y))
     if is_class and len(y) > size:  # A rare class must be in the sample

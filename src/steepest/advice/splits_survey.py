@@ -9,13 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from steepest.tables.stream.tally import detached
+
 _HASHES = 2**64
 
 
 def hash_of(frame: pl.DataFrame, seed: int = 0) -> np.ndarray:
     """A number from 0 to 1 for each row, the same for equal rows in any part of a table."""
-    cells = frame.with_columns(pl.selectors.numeric().cast(pl.Float64))
-    return cells.hash_rows(seed % _HASHES).to_numpy() / _HASHES
+    return frame.hash_rows(seed % _HASHES).to_numpy() / _HASHES
 
 
 class Draw:
@@ -39,8 +40,7 @@ class Draw:
         self, frame: pl.DataFrame, y: np.ndarray, keys: np.ndarray
     ) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
         rows = np.flatnonzero(keys < self.share)
-        # A gathered string still points into its whole part, and would keep that in memory
-        return frame[rows].with_columns(pl.col(pl.String) + ""), y[rows], keys[rows]
+        return pl.DataFrame(map(detached, frame[rows])), y[rows], keys[rows]
 
 
 @dataclass(frozen=True)

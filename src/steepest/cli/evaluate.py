@@ -9,6 +9,7 @@ def evaluate(
     model: options.Model,
     file: options.Data,
     metric: options.Metric = None,
+    memory: options.MemoryOption = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
@@ -23,6 +24,7 @@ def evaluate(
         report = load_for_tables(model, "evaluate").evaluate(
             file,
             metric=metric,
+            memory=memory,
             sheet=sheet,
             encoding=encoding,
             decimal=decimal,

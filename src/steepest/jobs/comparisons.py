@@ -56,8 +56,9 @@ def _best_score(
 ) -> dict[str, Any]:
     """The winner was chosen for another problem, and a plain line may suit this one better."""
     held_out = np.cumsum([len(fold.test) for fold in folds])
+    most = min(_MOST_ROWS, problem.rows_to_try)
     folds = [
-        Fold(*(rows[:: 1 + len(rows) // _MOST_ROWS] for rows in fold))
+        Fold(*(rows[:: 1 + len(rows) // most] for rows in fold))
         for fold in folds[: 1 + int(np.searchsorted(held_out, _ENOUGH_HELD_OUT))]
     ]
     recipes = [winner, Recipe("linear", {})]

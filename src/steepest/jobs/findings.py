@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from steepest.jobs.preparation import Prepared
-from steepest.jobs.scoring import describe_scores
 from steepest.selection.folds import N_FOLDS
 from steepest.selection.outcome import Outcome
 from steepest.selection.predictor import Predictor
@@ -15,14 +14,16 @@ Report = dict[str, Any]
 
 
 def describe_findings(
-    data: Prepared, outcome: Outcome, predictor: Predictor, predicted: np.ndarray, seed: int
+    data: Prepared,
+    outcome: Outcome,
+    predictor: Predictor,
+    scores: Report,
+    seed: int,
+    class_sizes: np.ndarray | None = None,
 ) -> Report:
-    """`predicted` is for the held-out rows. The scores to compare with are filled in later."""
+    """The scores to compare with are filled in later. `class_sizes` are the whole table's."""
     target, split, used = data.target, data.split, predictor.encoder.columns
     excluded = data.require_a_column(used)
-    scores = describe_scores(
-        data.metric, predictor, data.answers, outcome.rows, predicted, outcome.widen, split.clusters
-    )
     return {
         "table": data.table.name,
         "target": target.column.name,
@@ -61,11 +62,11 @@ def describe_findings(
         "seed": int(seed),
         **scores,
         "reading": list(data.table.notes),
-        "notes": _notes(data),
+        "notes": _notes(data, class_sizes),
     }
 
 
-def _notes(data: Prepared) -> list[str]:
+def _notes(data: Prepared, sizes: np.ndarray | None) -> list[str]:
     notes = [
         f"The score rests on {listed(leak.columns)}: {leak.reason}. It holds only if that is known "
         "before the target is."
@@ -73,7 +74,7 @@ def _notes(data: Prepared) -> list[str]:
         if not leak.left_out
     ]
     if labels := data.target.labels:
-        sizes = np.bincount(data.answers.y, minlength=len(labels))
+        sizes = np.bincount(data.answers.y, minlength=len(labels)) if sizes is None else sizes
         if rare := listed(str(labels[k]) for k in np.flatnonzero(sizes < N_FOLDS)):
             notes.append(
                 f"Classes with fewer than {N_FOLDS} rows can hardly be learned or tested: {rare}."

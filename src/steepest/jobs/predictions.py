@@ -1,8 +1,12 @@
 """What `steepest predict` writes, for any model that reads tables."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import polars as pl
+
+from steepest.tables.stream import TableStream
+from steepest.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -25,3 +29,31 @@ class Predictions:
                 rows = rows.rename({name: new_name})
                 notes.append(f"The input's column {name!r} is kept as {new_name!r}.")
         return cls(rows.hstack([cells.alias(n) for n, cells in added.items()]), list(added), notes)
+
+
+class PredictedParts:
+    """Predictions as one Polars frame after another, in the order of the input.
+
+    It is read once. `rows`, `added` and `notes` are complete after that.
+    """
+
+    def __init__(
+        self, parts: Iterable[Predictions], notes_on_all: Callable[[], list[str]] = list
+    ) -> None:
+        self._parts, self._notes_on_all = parts, notes_on_all
+        self.rows, self.added, self.notes = 0, list[str](), list[str]()
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        for part in self._parts:
+            self.rows, self.added = self.rows + part.table.height, part.added
+            self.notes += [note for note in part.notes if note not in self.notes]
+            yield part.table
+        self.notes[:0] = self._notes_on_all()
+
+
+def parts_of(read: Table | TableStream, *, raw: bool) -> Iterable[Table]:
+    return [read] if isinstance(read, Table) else read.parts(raw=raw)
+
+
+def count_rows(read: Table | TableStream) -> int:
+    return read.frame.height if isinstance(read, Table) else read.n_rows

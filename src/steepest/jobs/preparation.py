@@ -1,12 +1,15 @@
 """From a table to a problem: its target, its usable rows, its split, and its honest columns."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from steepest.advice.leaks import Leak, find_leaks
 from steepest.advice.splits import Choice, Split, choose_split
+from steepest.advice.splits_survey import Survey
 from steepest.errors import InputError
 from steepest.jobs.request import Request, names_a_column
 from steepest.jobs.target import Answers, Target, choose_target
@@ -21,6 +24,33 @@ from steepest.tables.table import Column, Kind, ReadOptions, Table
 
 _KIND_OF_ID: dict[str, Kind] = {"number": "number", "date": "date", "string": "category"}
 _MOST_DROPPED_READ = 30
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is asked of a table, before its rows are split or its columns doubted."""
+
+    table: Table  # With the dropped columns that can be read
+    target: Target
+    task_reason: str
+    metric: str
+    answers: Answers
+    frame: pl.DataFrame
+    columns: list[Column]
+    excluded: dict[str, str]
+    keep: set[str]
+
+    @property
+    def splitters(self) -> list[Column]:
+        """Dropping a person's id or a date does not make the rows independent."""
+        taken = {column.name for column in self.target.columns}
+        return [c for c in self.table.columns if c.name not in taken and c.kind != "constant"]
+
+    @property
+    def content(self) -> list[Column]:
+        """The columns in which copied rows agree."""
+        learned_from = {column.name for column in self.columns}
+        return [c for c in self.splitters if c.name in learned_from and c.kind != "id"]
 
 
 @dataclass(frozen=True)
@@ -52,9 +82,11 @@ class Prepared:
         return excluded
 
 
-def prepare(table: Table, request: Request, options: ReadOptions) -> Prepared:
-    request.check_roles(lambda name: require_name(name, table.raw.columns, table.name))
-    target, task_reason = choose_target(
+def ask(
+    table: Table, request: Request, options: ReadOptions, known: tuple[Target, str] | None = None
+) -> Question:
+    """`known` is the target and its task's reason, where more rows than these have told them."""
+    target, task_reason = known or choose_target(
         table, request.target, request.task, request.weight, request.exposure
     )
     metric = find_metric(request.metric, target.task)
@@ -62,37 +94,53 @@ def prepare(table: Table, request: Request, options: ReadOptions) -> Prepared:
     _check_answers(table, target, answers, request)
     keep = {table.column(name).name for name in request.keep}
     columns, excluded = _choose_columns(table, target, keep)
-
-    # Dropping a person's id or a date does not make the rows independent.
     whole = _with_dropped(table, options)
     frame = whole.frame[answers.rows] if answers.left_out else whole.frame
+    return Question(whole, target, task_reason, metric, answers, frame, columns, excluded, keep)
+
+
+def prepare(
+    question: Question,
+    request: Request,
+    survey: Survey | None = None,
+    neighbours: Callable[[str], np.ndarray | None] = lambda time: None,
+) -> Prepared:
+    """Where the rows are a sample, `survey` and `neighbours` tell what it hides.
+
+    `neighbours` gives the targets of some rows that follow each other by a column of time.
+    """
+    whole, target, answers, frame = (
+        question.table,
+        question.target,
+        question.answers,
+        question.frame,
+    )
+    columns, excluded, keep = question.columns, dict(question.excluded), question.keep
     taken = {column.name for column in target.columns}
     y, is_class = answers.y, bool(target.labels)
     split = choose_split(
         frame,
-        [c for c in whole.columns if c.name not in taken and c.kind != "constant"],
+        question.splitters,
         y,
-        learned_from={column.name for column in columns} - (keep & _ids(table)),
+        learned_from={column.name for column in question.content},
         is_class=is_class,
         group=_splitter(whole, request.group),
         time=_splitter(whole, request.time),
         seed=request.seed,
+        survey=survey,
     )
     if split.kind == "group" and split.column not in {*keep, *taken} and len(columns) > 1:
         excluded.setdefault(str(split.column), "it names the groups (--keep uses it)")
         columns = [column for column in columns if column.name != split.column]
-    leaks = find_leaks(frame, columns, y, split, is_class=is_class, keep=keep)
+    run = neighbours(str(split.column)) if split.kind == "time" else None
+    leaks = find_leaks(frame, columns, y, split, is_class=is_class, keep=keep, neighbours=run)
     for leak in leaks:
         excluded |= dict.fromkeys(leak.left_out, f"a leak, as {leak.reason} (--keep uses it)")
     columns = [column for column in columns if column.name not in excluded]
 
-    features = extract_features(frame, columns)
-    problem = Problem(
-        target.task, features, y, len(target.labels), answers.weights, answers.exposure
-    )
-    prepared = Prepared(
-        whole, target, task_reason, metric, answers, frame, columns, excluded, split, leaks, problem
-    )
+    problem = target.problem(extract_features(frame, columns), answers)
+    asked = whole, target, question.task_reason, question.metric, answers, frame
+    prepared = Prepared(*asked, columns, excluded, split, leaks, problem)
     prepared.require_a_column({column.name for column in columns})
     return prepared
 
@@ -111,10 +159,6 @@ def _check_answers(table: Table, target: Target, answers: Answers, request: Requ
         raise InputError(
             f"--cost-ratio is for a target with two classes, and {name!r} has {holds}."
         )
-
-
-def _ids(table: Table) -> set[str]:
-    return {column.name for column in table.columns if column.kind == "id"}
 
 
 def _choose_columns(
@@ -149,6 +193,15 @@ def _with_dropped(table: Table, options: ReadOptions) -> Table:
                 frame, columns = table.frame.hstack(read.frame), table.columns + read.columns
                 table = replace(table, frame=frame, columns=columns)
     return table
+
+
+def dropped_cells(part: Table, column: Column) -> pl.Series:
+    """A dropped column of one part, read as in the sample; or gaps, if it cannot be."""
+    with suppress(InputError):
+        cells = load_table(part.raw.select(column.name), expect=[column]).frame.to_series()
+        if len(cells) == part.frame.height:
+            return cells
+    return pl.repeat(None, part.frame.height, eager=True).alias(column.name)
 
 
 def _splitter(table: Table, name: str | None) -> Choice:

@@ -35,6 +35,8 @@ class Request:
     good_enough: float | None = None
     budget: float | None = None
     seed: int = 0
+    memory: str | None = None
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         _check_choice("model", self.model, MODELS)

@@ -11,7 +11,8 @@ from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.jobs.cells import amounts_in, numbers_in, refuse
 from steepest.jobs.task import infer_task
-from steepest.selection.problem import Task, take
+from steepest.selection.problem import Problem, Task, take
+from steepest.tables.encoding.features import Features
 from steepest.tables.table import Column, Table
 
 MAX_CLASSES = 1000
@@ -80,6 +81,10 @@ class Target(Stored):
         return Answers(
             rows, y[rows], take(weights, rows), take(exposure, rows), left_out, unmatched
         )
+
+    def problem(self, features: Features, answers: Answers) -> Problem:
+        amounts = answers.weights, answers.exposure
+        return Problem(self.task, features, answers.y, len(self.labels), *amounts)
 
     def _classes(self, cells: pl.Series) -> tuple[np.ndarray, dict[str, int]]:
         """Return each row's class, or -1, and the labels that match none."""

@@ -1,34 +1,42 @@
 """The result of `train`: a model that reads tables, predicts, and knows how well it does."""
 
+import os
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from steepest.advice.drift import TableProfile
+from steepest.advice.drift import TableProfile, Watch
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.jobs.calibration import Calibration
 from steepest.jobs.cells import amounts_in
-from steepest.jobs.predictions import Predictions
+from steepest.jobs.evaluation import evaluate
+from steepest.jobs.predictions import PredictedParts, Predictions, count_rows, parts_of
 from steepest.jobs.recall import Recall
-from steepest.jobs.scoring import describe_scores
 from steepest.jobs.target import Target
 from steepest.report.summary import describe_training
 from steepest.selection.intervals import PredictionInterval
 from steepest.selection.metrics import find_metric
 from steepest.selection.predictor import Predictor
+from steepest.storage.atomic import PathLike, check_destination
 from steepest.tables.encoding.features import Features, extract_features
-from steepest.tables.names import listed
-from steepest.tables.reader import load_table
+from steepest.tables.memory import Memory
+from steepest.tables.stream import TableStream, open_table
 from steepest.tables.table import Column, ReadOptions, Table
+from steepest.tables.writer import check_output_format, write_table
+
+_COPIES, _COPIES_OF_PREDICTIONS = 8, 6  # That are held on the way to a file or a score
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrainedModel(Stored):
-    """Each method takes a path or a pandas or Polars frame, and the options of `read_table`."""
+    """Each method takes a path, a pandas or Polars frame, or a lazy frame; the options of
+    `read_table`; and `memory`, such as "2GB", beyond which the table is read part by part.
+    """
 
     columns: tuple[Column, ...]  # Those that it predicts from
     target: Target
@@ -71,8 +79,28 @@ class TrainedModel(Stored):
 
     def predict_with_notes(self, table: Any, **options: Any) -> Predictions:
         """Like `predict_table`, with what to know about these rows as notes and not as warnings."""
-        read, exposure = self._read(table, options)
-        predicted, features = self._predict_rows(read.frame, exposure)
+        parts = self.predict_in_parts(table, **options)
+        return Predictions(pl.concat(parts, how="vertical_relaxed"), parts.added, parts.notes)
+
+    def predict_in_parts(self, table: Any, **options: Any) -> PredictedParts:
+        """Like `predict_with_notes`, for a result that is too large to hold."""
+        read = self._open(table, options)
+        watch = Watch(self.profile, count_rows(read))
+        parts = (self._beside(*found) for found in self._predict_parts(read, watch, raw=True))
+        return PredictedParts(parts, watch.changes)
+
+    def write_predictions(
+        self, table: Any, out: PathLike, *, overwrite: bool = False, **options: Any
+    ) -> None:
+        """Write what `predict_table` gives to a file, part by part, as `steepest predict` does."""
+        inputs = [table] if isinstance(table, str | os.PathLike) else []
+        check_destination(out, overwrite=overwrite, inputs=inputs)
+        check_output_format(out)
+        parts = self.predict_in_parts(table, **options)
+        write_table(parts, out, overwrite=overwrite)
+        _warn(parts.notes, stacklevel=3)
+
+    def _beside(self, part: Table, predicted: np.ndarray, features: Features) -> Predictions:
         if self.interval is None:
             added = {"prediction": pl.Series(self.target.labels).gather(self._choose(predicted))}
             for index, label in enumerate(self.target.labels):
@@ -81,65 +109,50 @@ class TrainedModel(Stored):
             ends = self.interval.around(predicted, features, self.predictor.never_negative)
             values = map(pl.Series, (predicted, *ends))
             added = dict(zip(("prediction", "lower", "upper"), values, strict=True))
-        return Predictions.beside(read.raw, added, self._drift(read.frame))
+        return Predictions.beside(part.raw, added, [])
 
     def evaluate(self, table: Any, *, metric: str | None = None, **options: Any) -> dict[str, Any]:
         """Score the model on labelled rows, beside always guessing the training average."""
         target = self.target
         metric = find_metric(metric or self.report["score"]["metric"], target.task)
-        read = load_table(
-            table,
-            ReadOptions(**options),
-            expect=[*self.columns, *target.columns],
-            optional=[target.weight.name] if target.weight else [],
+        optional = [target.weight.name] if target.weight else []
+        read = self._opened(
+            table, options, expect=[*self.columns, *target.columns], optional=optional
         )
-        answers = target.answers(read)
-        unknown = listed(answers.unmatched)
-        if not len(answers.rows):
-            cause = f"Its labels are {unknown}; the model knows {listed(map(str, target.labels))}."
-            raise InputError(
-                f"{read.name} has no row with a usable {target.column.name!r}. "
-                f"{cause if unknown else ''}".strip()
-            )
-        frame = read.frame[answers.rows]
-        predicted, features = self._predict_rows(frame, answers.exposure)
-        notes = self._drift(frame)
-        if self.recall and (copies := int(self.recall.find(features)[0].sum())):
-            notes.append(f"{copies:,} of these rows copy a training row, which flatters the score.")
-        if unknown:
-            notes.append(f"Not scored, since no class of the model matches them: {unknown}.")
-        if target.weight and answers.weights is None:
-            notes.append(f"There is no column {target.weight.name!r}, so all rows weigh the same.")
-        every_row = np.arange(len(predicted))
-        return {
-            "table": read.name,
-            "target": target.column.name,
-            "task": target.task,
-            "rows": len(predicted),
-            "rows_left_out": answers.left_out,
-            "unmatched_labels": answers.unmatched,
-            **describe_scores(metric, self.predictor, answers, every_row, predicted),
-            "notes": notes,
-        }
+        return evaluate(self, read, metric)
 
     def _predict_source(self, source: Any, options: dict[str, Any]) -> np.ndarray:
-        read, exposure = self._read(source, options)
-        _warn(self._drift(read.frame), stacklevel=4)
-        return self._predict_rows(read.frame, exposure)[0]
+        read = self._open(source, options)
+        watch = Watch(self.profile, count_rows(read))
+        found = [predicted for _, predicted, _ in self._predict_parts(read, watch, raw=False)]
+        _warn(watch.changes(), stacklevel=4)
+        return np.concatenate(found)
 
-    def _read(self, source: Any, options: dict[str, Any]) -> tuple[Table, np.ndarray | None]:
+    def _open(self, source: Any, options: dict[str, Any]) -> Table | TableStream:
         extra, unused = self.target.exposure, [self.target.column.name]
         columns = [*self.columns, self.target.column, *([extra] if extra else [])]
-        table = load_table(
-            source, ReadOptions(**options), expect=columns, optional=unused, skip=unused
-        )
-        every_row = np.ones(table.frame.height, bool)
-        exposure = amounts_in(table, extra.name, "an exposure", every_row) if extra else None
-        return table, exposure
+        return self._opened(source, options, expect=columns, optional=unused, skip=unused)
 
-    def _predict_rows(
+    def _opened(self, source: Any, options: dict[str, Any], **wanted: Any) -> Table | TableStream:
+        reading = dict(options)
+        memory = Memory.of(reading.pop("memory", None))
+        copies = _COPIES + _COPIES_OF_PREDICTIONS * len(self.target.labels) / len(self.columns)
+        return open_table(source, ReadOptions(**reading), memory, copies=copies, **wanted)
+
+    def _predict_parts(
+        self, read: Table | TableStream, watch: Watch, *, raw: bool
+    ) -> Iterator[tuple[Table, np.ndarray, Features]]:
+        extra = self.target.exposure
+        for part in parts_of(read, raw=raw):
+            every_row = np.ones(part.frame.height, bool)
+            exposure = amounts_in(part, extra.name, "an exposure", every_row) if extra else None
+            watch.see(part.frame)
+            yield part, *self.predict_rows(part.frame, exposure)
+
+    def predict_rows(
         self, frame: pl.DataFrame, exposure: np.ndarray | None
     ) -> tuple[np.ndarray, Features]:
+        """For rows that are already read as the model's `columns`. Their features come too."""
         features = extract_features(frame, self.columns)
         predicted = self.predictor.predict(features, np.arange(frame.height), exposure)
         predicted = self.calibration.apply(predicted) if self.calibration else predicted
@@ -151,9 +164,6 @@ class TrainedModel(Stored):
             return probabilities.argmax(axis=1)
         positive = self.target.labels.index(threshold["positive"])
         return np.where(probabilities[:, positive] >= threshold["value"], positive, 1 - positive)
-
-    def _drift(self, frame: pl.DataFrame) -> list[str]:
-        return self.profile.changes(frame) if self.profile else []
 
     def _check_state(self) -> None:
         predictor, labels = self.predictor, self.target.labels
@@ -169,7 +179,7 @@ class TrainedModel(Stored):
         # Whatever else does not fit shows in a trial on one empty row.
         dtypes = {"number": pl.Float64, "date": pl.Datetime}
         blank = [pl.Series(c.name, [None], dtypes.get(c.kind, pl.String)) for c in self.columns]
-        predicted, features = self._predict_rows(pl.DataFrame(blank), None)
+        predicted, features = self.predict_rows(pl.DataFrame(blank), None)
         if predicted.shape != ((1, len(labels)) if labels else (1,)):
             raise InputError("the estimator does not fit the target")
         if self.interval is None:

@@ -1,6 +1,8 @@
 """`train`: from a table and a target to a model, an honest score, and what to try next."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
@@ -15,17 +17,24 @@ from steepest.jobs.clock import Clock
 from steepest.jobs.comparisons import add_comparisons
 from steepest.jobs.findings import Report, describe_findings
 from steepest.jobs.outputs import Folder
-from steepest.jobs.preparation import Prepared, prepare
+from steepest.jobs.preparation import Prepared, ask, prepare
 from steepest.jobs.recall import Recall
 from steepest.jobs.request import Request
+from steepest.jobs.room import open_to_train, room_beside
+from steepest.jobs.scoring import describe_scores
+from steepest.jobs.streamed.account import advise_memory, describe_cluster, describe_streaming
+from steepest.jobs.streamed.passes import split_on_cluster
+from steepest.jobs.streamed.whole_table import WholeTable
 from steepest.jobs.trained_model import TrainedModel
+from steepest.selection.candidates.split import Split
 from steepest.selection.intervals import PredictionInterval
 from steepest.selection.outcome import Outcome
 from steepest.selection.problem import Task, take
 from steepest.selection.race import race
 from steepest.storage.atomic import PathLike
-from steepest.tables.reader import load_table
-from steepest.tables.table import ReadOptions
+from steepest.tables.memory import Memory
+from steepest.tables.names import require_name
+from steepest.tables.table import ReadOptions, Table
 
 _SECONDS_TO_FINISH, _SECONDS_TO_WRITE = 0.4, 1.4
 
@@ -52,12 +61,14 @@ def train(
     good_enough: float | None = None,
     budget: float | None = None,
     seed: int = 0,
+    memory: str | float | None = None,
+    scheduler: str | None = None,
     advice: bool = True,
     progress: Progress = lambda step: None,
     started: float | None = None,
     **options: Any,
 ) -> TrainedModel:
-    """Learn to predict the column `target` of a file, or of a pandas or Polars frame.
+    """Learn to predict the column `target` of a file, a pandas or Polars frame, or a lazy frame.
 
     The keywords are the flags of `steepest train`, with `settings` for `--set`, and `options` are
     those of `read_table`. `progress` is called with a line of text at each step. The `budget` runs
@@ -65,29 +76,62 @@ def train(
     names a folder.
     """
     drop, keep = ((names,) if isinstance(names, str) else tuple(names) for names in (drop, keep))
+    limit = Memory.of(memory)
+    size = memory if isinstance(memory, str | None) else str(limit.limit)
     request = Request(
         str(target), model, settings, task, metric, drop, keep, group, time,
-        weight, exposure, cost_ratio, good_enough, budget, seed,
+        weight, exposure, cost_ratio, good_enough, budget, seed, size, scheduler,
     )  # fmt: skip
     reading, folder = ReadOptions(**options), Folder.checked(out, overwrite, [], [table])
     reserve = _SECONDS_TO_FINISH + _SECONDS_TO_WRITE * bool(folder)
     clock = Clock(budget, started or monotonic(), reserve)
 
-    progress("Reading the table")
-    read = load_table(table, reading, skip=drop, verbatim=False)
-    progress("Looking for repeated entities, time order and leaks")
-    data = prepare(read, request, reading)
-    check_level(good_enough, data.metric)
-    outcome = _race(data, request, clock.share(0.6 if advice else 0.85), progress)
-    progress("Fitting on all the rows")
-    trained, predicted = _fit(data, outcome, request)
+    with ExitStack() as stack:
+        cluster = None
+        if scheduler is not None:
+            from steepest.core.engine.cluster import connected
+
+            progress("Joining the cluster")
+            cluster = stack.enter_context(connected(scheduler))
+        progress("Reading the table")
+        read = open_to_train(table, reading, limit, request.target, drop, seed)
+        names = (read if isinstance(read, Table) else read.sample).raw.columns
+        request.check_roles(lambda name: require_name(name, names, read.name))
+        whole = passes = last_split = None
+        if isinstance(read, Table):
+            progress("Looking for repeated entities, time order and leaks")
+            data = prepare(ask(read, request, reading), request)
+            data = replace(data, problem=replace(data.problem, room=room_beside(limit, read)))
+        else:
+            whole = WholeTable(read, request, reading, limit, cluster, progress)
+            data, passes = whole.data, whole.passes
+            stack.callback(passes.close)
+        check_level(good_enough, data.metric)
+        outcome = _race(data, whole, request, clock.share(0.6 if advice else 0.85), progress)
+        progress("Fitting on all the rows")
+        if whole is not None:
+            last_split = whole.every_row()
+        elif cluster is not None:
+            passes, last_split = split_on_cluster(data.problem, data.split.order, limit, cluster)
+            stack.callback(passes.close)
+        trained, predicted = _fit(data, outcome, request, whole, last_split, progress)
+        if whole is not None:
+            trained.report["streaming"] = describe_streaming(trained.report, data, outcome, limit)
+        if passes is not None and scheduler is not None:
+            trained.report["notes"].append(describe_cluster(passes.used_cluster, whole is not None))
     progress("Looking at the errors")
     add_comparisons(trained.report, data, outcome, seed, clock)
     trained.report["errors"] = _analyse(data, outcome, predicted, request, clock)
     if advice:
-        command = request.command(table, reading, folder.path if folder else None)
+        place = folder.path if folder else None
+        command = request.command(table, reading, place)
         trained.report.update(
             _advise(data, outcome, trained.report, request, command, clock, progress)
+        )
+        advise_memory(
+            trained.report,
+            limit,
+            lambda more: replace(request, memory=more).command(table, reading, place),
         )
     if folder is not None:
         progress("Writing the report")
@@ -97,7 +141,13 @@ def train(
     return trained
 
 
-def _race(data: Prepared, request: Request, seconds: float | None, progress: Progress) -> Outcome:
+def _race(
+    data: Prepared,
+    whole: WholeTable | None,
+    request: Request,
+    seconds: float | None,
+    progress: Progress,
+) -> Outcome:
     return race(
         data.problem,
         data.split.folds,
@@ -107,13 +157,21 @@ def _race(data: Prepared, request: Request, seconds: float | None, progress: Pro
         budget=seconds,
         seed=request.seed,
         metric=data.metric,
+        passes=whole.split if whole else None,
     )
 
 
-def _fit(data: Prepared, outcome: Outcome, request: Request) -> tuple[TrainedModel, np.ndarray]:
+def _fit(
+    data: Prepared,
+    outcome: Outcome,
+    request: Request,
+    whole: WholeTable | None,
+    last_split: Split | None,
+    progress: Progress,
+) -> tuple[TrainedModel, np.ndarray]:
     """Return the model, and the held-out rows' predictions as it would give them."""
     problem, split, rows, predicted = data.problem, data.split, outcome.rows, outcome.predicted
-    predictor = outcome.winner.fit(split.order)
+    predictor = outcome.winner.fit(split.order, last_split)
     y, weights = problem.y[rows], take(problem.weights, rows)
     used = {key: f for key, f in problem.features.items() if key[0] in predictor.encoder.columns}
     interval = calibration = recall = None
@@ -129,9 +187,24 @@ def _fit(data: Prepared, outcome: Outcome, request: Request) -> tuple[TrainedMod
         )
     elif calibration := Calibration.learn(y, predicted, weights):
         predicted = calibration.apply(predicted)
-    if split.copied_rows and problem.exposure is None:
-        recall = Recall.learn(problem, used, rows, predicted)
-    report = describe_findings(data, outcome, predictor, predicted, request.seed)
+    if whole is None:
+        if split.copied_rows and problem.exposure is None:
+            recall = Recall.learn(problem, used, rows, predicted)
+        scores = describe_scores(
+            data.metric, predictor, data.answers, rows, predicted, outcome.widen, split.clusters
+        )
+        report = describe_findings(data, outcome, predictor, scores, request.seed)
+    else:
+        progress("Scoring the held-out rows")
+        census, (tested, scores) = (
+            whole.census,
+            whole.score(outcome, predicted, predictor, calibration),
+        )
+        report = describe_findings(
+            data, outcome, predictor, scores, request.seed, census.class_sizes
+        )
+        report |= {"rows": census.rows, "rows_left_out": dict(census.left_out)}
+        report["split"]["rows"] = tested
     columns = tuple(column for column in data.columns if column.name in predictor.encoder.columns)
     profile = TableProfile.learn(data.frame, columns, split)
     parts = interval, report, calibration, profile, recall

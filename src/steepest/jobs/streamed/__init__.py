@@ -1,0 +1,1 @@
+"""`train` and `predict` for a table that is larger than memory."""
