@@ -21,14 +21,15 @@ def gaussian_logs(
     """Write the log densities. The result is NaN if any cell is."""
     (count, width), rows = means.shape, numbered(start, height)
     strip, gaps = aligned_zeros(width, STRIP), aligned_zeros(width, STRIP)
-    logs, origin, check = aligned_zeros(count, STRIP), np.zeros(width), 0.0
+    logs, origin = aligned_zeros(count, STRIP), np.zeros(width)
+    check = load(logs, 0, 0)
     for first in range(0, height, STRIP):
         pack(X, rows, first, height, origin, 1.0, strip)
         _log_joint(strip, 0, means, factors, peaks, gaps, logs, 0)
         for state in range(count):
             store(out, state, first, load(logs, state, 0))
-        check += total(load(logs, 0, 0))
-    return check
+        check += load(logs, 0, 0)
+    return total(check)
 
 
 @kernel

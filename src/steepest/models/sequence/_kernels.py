@@ -87,6 +87,54 @@ def sweep(
 
 
 @kernel
+def sweep_four(
+    evidence: Array,
+    starts: Array,
+    back: int,
+    initial: Array,
+    matrix: Array,
+    message: Array,
+    out: Array,
+) -> float:
+    """`sweep` for up to four states, which stay in registers. States that are absent weigh 0."""
+    count, steps, divided = len(evidence), len(starts) - 1, 0.0
+    b, c, d = np.uint64(min(1, count - 1)), np.uint64(min(2, count - 1)), np.uint64(count - 1)
+    from_a, from_b, from_c, from_d = (
+        _four(matrix, 0),
+        _four(matrix, 1),
+        _four(matrix, 2),
+        _four(matrix, 3),
+    )
+    first, p = (initial[0], initial[1], initial[2], initial[3]), _four(message, 0)
+    w = x = y = z = factor = 0.0
+    for step in range(steps):
+        t = np.uint64(steps - 1 - step if back else step)
+        out[d, t], out[c, t], out[b, t], out[0, t] = p[3], p[2], p[1], p[0]  # The real ones last
+        w, x = p[0] * evidence[0, t], p[1] * evidence[b, t]
+        y, z = p[2] * evidence[c, t], p[3] * evidence[d, t]
+        p = (
+            w * from_a[0] + x * from_b[0] + y * from_c[0] + z * from_d[0],
+            w * from_a[1] + x * from_b[1] + y * from_c[1] + z * from_d[1],
+            w * from_a[2] + x * from_b[2] + y * from_c[2] + z * from_d[2],
+            w * from_a[3] + x * from_b[3] + y * from_c[3] + z * from_d[3],
+        )
+        mass, factor, ends = w + x + y + z, 1.0, starts[t + np.uint64(1 - back)]
+        if ends or mass < _RESCALE_BELOW:
+            divided += np.log(mass)
+            factor = 0.0 if ends else 1 / mass
+            p = first if ends else (p[0] * factor, p[1] * factor, p[2] * factor, p[3] * factor)
+        out[np.uint64(count), t] = factor
+    for i in range(4):
+        message[0, i], message[1, i] = p[i], (w, x, y, z)[i] * factor
+    return divided
+
+
+@kernel
+def _four(matrix: Array, line: int) -> tuple[float, float, float, float]:
+    return matrix[line, 0], matrix[line, 1], matrix[line, 2], matrix[line, 3]
+
+
+@kernel
 def combine(evidence: Array, steps: int, earlier: Array, ahead: Array, behind: Array) -> None:
     """From the two sweeps, put the posteriors in `ahead`, and prepare the transitions' counts.
 
@@ -178,45 +226,15 @@ def combine_logs(
 
 
 @kernel
-def best_scores(logs: Array, starts: Array, initial: Array, matrix: Array, message: Array) -> None:
-    """Viterbi's recursion: replace log densities with the score of the best path to each state."""
-    count = len(logs)
-    nothing = full_like(load_register(matrix, 0, 0), -np.inf)
-    for t in range(len(starts) - 1):
-        first = nothing
-        for i in range(count):
-            logs[i, t] = message[1, i] = score = message[0, i] + logs[i, t]
-            way = load_register(matrix, i, 0) + score
-            first = if_less(first, way, way, first)
-        store(message, 0, 0, first)
-        for j in range(LANES, count, LANES):
-            further = nothing
-            for i in range(count):
-                way = load_register(matrix, i, j) + message[1, i]
-                further = if_less(further, way, way, further)
-            store(message, 0, j, further)
-        if starts[t + 1]:
-            for i in range(count):
-                message[0, i] = initial[i]
-
-
-@kernel
-def trace_back(scores: Array, starts: Array, into: Array, state: int, path: Array) -> float:
-    """Write the best path, given the state after it. `into[j, i]` is the score from i to j.
-
-    Returns the total score of the sequences that end here.
-    """
-    found, later = 0.0, np.uint64(state)
-    for step in range(len(path)):
-        t = np.uint64(len(path) - 1 - step)
-        ends, top, best = starts[t + np.uint64(1)], -np.inf, 0
-        for i in range(len(scores)):
-            way = scores[i, t] if ends else scores[i, t] + into[later, i]
-            best = i if way > top else best
-            top = way if way > top else top
-        found += top if ends else 0.0
-        path[t], later = best, np.uint64(best)
-    return found
+def estimate(counts: Array, old: Array, least: float, out: Array) -> None:
+    """Scale each row of counts to 1. Zeros of `old` stay, and so do its rows without counts."""
+    for i in range(len(old)):
+        whole = 0.0
+        for j in range(old.shape[1]):
+            whole += max(counts[i, j], 0.0) if old[i, j] > 0 else 0.0
+        for j in range(old.shape[1]):
+            is_learned = whole > 0 and old[i, j] > 0
+            out[i, j] = max(counts[i, j] / whole, least) if is_learned else old[i, j]
 
 
 @kernel

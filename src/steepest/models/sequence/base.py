@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -28,6 +29,7 @@ from steepest.models.sequence.starts import Search, from_known_states
 _TOL_PER_ROW = 1e-7
 _MOST_STATES = 2000
 _MOST_TRELLIS_CELLS = 2e9
+_FEWEST_CELLS_FOR_BLAS_THREADS = 10_000
 _ALGORITHM = rule.one_of("viterbi", "map")
 _LETTERS = rule.instance_of(str, "a string of letters such as 'st'")
 
@@ -44,6 +46,7 @@ class HiddenMarkovModel(Estimator):
     """A chain of hidden states, each of which emits one row."""
 
     _accepts_sparse = False
+    _is_pass_based = True
     _rowwise = ()
     _rules: ClassVar = {
         "n_components": rule.COUNT,
@@ -224,7 +227,7 @@ class HiddenMarkovModel(Estimator):
 
     def _sequences(self, X: Any, lengths: Any, *, first: bool = False) -> tuple[Rows, int]:
         """The rows in whole sequences, and the number of those."""
-        rows = self._rows(self._matrix(_as_columns(X), first=first))
+        rows = self._weighted_rows(_as_columns(X), first=first)
         if self._categories:
             column = self.feature_names_in_[min(self._categories.levels)]
             raise InputError(
@@ -353,7 +356,8 @@ class HiddenMarkovModel(Estimator):
 
 
 def _reduce(rows: Rows, model: Model, work: Callable[[Model, Batch], Sums]) -> Sums:
-    with serial_blas, np.errstate(all="ignore"):
+    is_small = rows.n_stored * len(model.start) < _FEWEST_CELLS_FOR_BLAS_THREADS
+    with nullcontext() if is_small else serial_blas, np.errstate(all="ignore"):
         return rows.reduce(partial(work, model))
 
 

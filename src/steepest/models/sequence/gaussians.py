@@ -139,6 +139,21 @@ class Gaussians:
             further = np.hstack((further, np.tanh(points[:, left] * points[:, right])))
         return points, further
 
+    def of_states(self, index: Array) -> Self:
+        means, covariances = self.means[index], self.covariances[index]
+        return replace(self, means=means, covariances=covariances, priors=None)
+
+    def merge_costs(self, sizes: Array) -> Array:
+        """Judged column by column."""
+        variances, costs = self.variances, np.empty((len(sizes), len(sizes)))
+        own = sizes * np.log(variances).sum(axis=1)
+        for state, size in enumerate(sizes):
+            share = (size / (size + sizes))[:, None]
+            pooled = share * variances[state] + (1 - share) * variances
+            pooled += share * (1 - share) * (self.means - self.means[state]) ** 2
+            costs[state] = (size + sizes) * np.log(pooled).sum(axis=1) - own - own[state]
+        return costs / 2
+
     def coordinates(self, base: Self) -> Array:
         unit = np.sqrt(base.variances)
         parts = ((self.means - base.means) / unit, self.covariances / self._outer(unit, unit))

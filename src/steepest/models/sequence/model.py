@@ -38,6 +38,12 @@ class Emissions(Protocol):
         """For finding starts: each row as a point, and further numbers whose averages may differ
         between states."""
 
+    def of_states(self, index: Array) -> Self:
+        """Those of these states, which may repeat; without any prior."""
+
+    def merge_costs(self, sizes: Array) -> Array:
+        """The log-likelihood that two states with this many rows lose by sharing one."""
+
     def coordinates(self, base: Self) -> Array:
         """The parameters as a vector, in the units that `base` sets."""
 
@@ -52,15 +58,15 @@ class Emissions(Protocol):
 
 
 class Direction(NamedTuple):
-    """The chain as a sweep takes it, with the matrix padded to whole registers."""
+    """The chain as a sweep takes it, padded to whole registers with impossible states."""
 
     back: int
     initial: Array
     matrix: Array
 
     def message(self) -> Array:
-        message = np.zeros((2, self.matrix.shape[1]))
-        message[0, : len(self.initial)] = self.initial
+        message = np.zeros((2, len(self.initial)))
+        message[0] = self.initial
         return message
 
 
@@ -78,11 +84,11 @@ class Model:
     def scaled(self) -> tuple[Direction, Direction]:
         """Forward and backward, with every move made at least `LEAST_SAFE`."""
         start, transitions = (np.maximum(p, LEAST_SAFE) for p in (self.start, self.transitions))
-        return _directions(start, transitions, 1.0)
+        return _directions(start, transitions, 0.0, 1.0)
 
     @cached_property
     def logs(self) -> tuple[Direction, Direction]:
-        return _directions(np.log(self.start), np.log(self.transitions), 0.0)
+        return _directions(np.log(self.start), np.log(self.transitions), -np.inf, 0.0)
 
     def walk(self, steps: int, state: int | None, random: np.random.Generator) -> Array:
         if state is None:
@@ -101,8 +107,13 @@ class Model:
         return self.start @ power / self.start.sum()
 
 
-def _directions(start: Array, transitions: Array, certain: float) -> tuple[Direction, Direction]:
+def _directions(
+    start: Array, transitions: Array, never: float, certain: float
+) -> tuple[Direction, Direction]:
     count = len(start)
-    padded = np.zeros((2, count, -(-count // LANES) * LANES))
-    padded[0, :, :count], padded[1, :, :count] = transitions, transitions.T
-    return Direction(0, start, padded[0]), Direction(1, np.full(count, certain), padded[1])
+    size = -(-count // LANES) * LANES
+    matrices, initials = np.empty((2, size, size)), np.empty((2, size))
+    matrices[:] = initials[:] = never
+    matrices[0, :count, :count], matrices[1, :count, :count] = transitions, transitions.T
+    initials[0, :count], initials[1, :count] = start, certain
+    return Direction(0, initials[0], matrices[0]), Direction(1, initials[1], matrices[1])

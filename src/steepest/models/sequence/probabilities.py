@@ -6,6 +6,7 @@ import numpy as np
 
 from steepest.core.arrays import Array
 from steepest.errors import InputError
+from steepest.models.sequence import _kernels as kernels
 
 # Only a zero that the user set rules anything out. What is learned stays above these: the first
 # while it is being fitted, and the second afterwards, so that no new sequence is impossible
@@ -49,11 +50,10 @@ def normalised(table: Array) -> Array:
 
 def estimated(counts: Array, prior: Any, old: Array) -> Array:
     """The likeliest rows under a Dirichlet prior. Zeros stay, and so do rows without counts."""
-    allowed = old > 0
-    counts = np.maximum(counts + (prior - 1), 0) * allowed
-    sums = counts.sum(axis=-1, keepdims=True)
-    table = np.divide(counts, sums, out=old.copy(), where=sums > 0)
-    return np.maximum(table, _LEAST_LEARNED * allowed)
+    table, rows = np.empty(old.shape), (-1, old.shape[-1])
+    counts = np.add(counts, prior - 1, order="C").reshape(rows)
+    kernels.estimate(counts, old.reshape(rows), _LEAST_LEARNED, table.reshape(rows))
+    return table
 
 
 def from_roots(roots: Array, old: Array) -> Array:
@@ -63,6 +63,17 @@ def from_roots(roots: Array, old: Array) -> Array:
 
 def kept_possible(table: Array) -> Array:
     return normalised(np.maximum(table, _LEAST_KEPT * (table > 0)))
+
+
+def pooling_costs(counts: Array) -> Array:
+    """The log-likelihood that each pair of rows of counts loses by sharing its probabilities."""
+
+    def fit(rows: Array) -> Array:
+        rows = rows + 1e-300
+        return (rows * np.log(normalised(rows))).sum(axis=-1)
+
+    own = fit(counts)
+    return own + own[:, None] - np.array([fit(row + counts) for row in counts])
 
 
 def running_totals(table: Array) -> Array:

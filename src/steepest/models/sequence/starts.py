@@ -17,7 +17,7 @@ from steepest.core.statistics.sums import Sums
 from steepest.models.cluster.starts import Sample, seed_draws
 from steepest.models.sequence.baum_welch import BaumWelch, Climb
 from steepest.models.sequence.model import Emissions, Model
-from steepest.models.sequence.probabilities import normalised
+from steepest.models.sequence.probabilities import normalised, pooling_costs
 from steepest.models.sequence.trellis import padded, posteriors
 
 _STRETCH = 64
@@ -30,7 +30,8 @@ _TOL = 1e-5  # For each row
 _SAME_PEAK = 3e-4
 _FIRST_STARTS, _AUTOMATIC_STARTS = 3, 10
 _TRIAL_STEPS, _FINALIST_STEPS, _FINALISTS = 12, 60, 3
-_MOVES_TRIED = 4
+_MOST_MENDINGS = 8
+_ENTRY_CREDIT = 0.5  # All of it would favour merging large states that overlap
 _WORK_FOR_THREADS = 20_000
 
 
@@ -46,7 +47,7 @@ def from_known_states(rows: Rows, blank: Model, letters: str) -> Model:
 
 
 class Search:
-    """Looks for the best start. `blank` has the values that the user gave; `letters` name the rest."""
+    """Looks for the best start. `blank` has what the user gave, and `letters` name the rest."""
 
     def __init__(
         self, fit: BaumWelch, runs: int, blank: Model, letters: str, random: np.random.Generator
@@ -98,41 +99,53 @@ class Search:
         yield self._from_labels((self._places * self._count).astype(np.intp))  # Left to right
         yield self._from_labels(self._clustered(self._points / _noise(self._points)))
         for view in itertools.cycle((self._points, short, self._further, long)):
-            # Each state has a few rows of its own, so that the starts differ
-            labels = self._clustered(view, roughly=True)
-            yield self._from_labels(labels)
+            yield self._from_labels(self._clustered(view, roughly=True))  # So that they differ
 
     def _mended(self, best: Climb) -> Climb:
-        """Take a state from where it is least missed, to split another. EM cannot do that."""
-        for _ in range(self._count if self._count > 2 and "t" in self._letters else 0):
-            moves = list(itertools.islice(self._moves(best), _MOVES_TRIED))
-            trial = self._tried(moves, _TRIAL_STEPS)[0]
-            trial = self._tried([trial.model], _FINALIST_STEPS)[0]
-            if not self._score(trial) > self._score(best) + _SAME_PEAK:
+        """Split every state, and merge the likest again: EM cannot move a state to a new place."""
+        if self._count < 3 or "t" not in self._letters or "t" not in self._fit.letters:
+            return best
+        views, failures = (self._averaged(_WINDOWS[0]), self._points), 0
+        for view in itertools.islice(itertools.cycle(views), _MOST_MENDINGS):
+            states = self._shares(best.model).argmax(axis=1)
+            labels = states.copy()
+            for state in np.unique(states):
+                own = np.flatnonzero(states == state)
+                labels[own] += self._count * self._clustered(view[own], 2)
+            trial = self._merged(self._regrouped(labels, 2 * self._count))
+            trial = self._tried([self._from_labels(trial)], _FINALIST_STEPS)[0]
+            failures = 0 if self._score(trial) > self._score(best) + _SAME_PEAK else failures + 1
+            best = max(best, trial, key=self._score)
+            if failures == len(views):
                 break
-            best = trial
         return best
 
-    def _moves(self, best: Climb) -> Iterator[Model]:
-        model, count = best.model, self._count
-        shares = np.concatenate(posteriors(model, self._batch)[1])
-        labels = shares.argmax(axis=1)
-        # A state is missed less if it has few rows, or if another can take them
-        roots = np.sqrt(shares)
-        overlap = roots.T @ roots / (shares.sum(axis=0)[:, None] + 1e-300)
-        np.fill_diagonal(overlap, 0)
-        spare = (best.occupancy * (1 - np.minimum(overlap.max(axis=1), 0.99))).argsort()
-        views = (self._points, self._averaged(_WINDOWS[0]))
-        for turn in itertools.count():
-            idle = spare[turn // 2 % count]
-            others = shares.copy()
-            others[:, idle] = -1
-            moved = np.where(labels == idle, others.argmax(axis=1), labels)
-            sizes = np.bincount(moved, minlength=count)
-            own = np.flatnonzero(moved == self._random.choice(count, p=normalised(sizes)))
-            halves = self._clustered(views[turn % 2][own], count=2)
-            moved[own[halves == 1]] = idle
-            yield self._from_labels(moved)
+    def _merged(self, model: Model) -> Array:
+        """Labels from a model with too many states, which are merged a few pairs at a time."""
+        steps, fit = 2 * _TRIAL_STEPS, BaumWelch(self._fit.rows, self._letters.replace("s", ""))
+        while True:
+            climb = fit.climb(model, steps, _TOL * len(self._points))
+            model, sizes = climb.model, climb.occupancy * len(self._points) + 1e-9
+            moves, count = model.transitions * sizes[:, None], len(sizes)
+            if not math.isfinite(climb.likelihoods[-1]):
+                return np.zeros(len(self._points), np.intp)
+            costs = model.emissions.merge_costs(sizes) + pooling_costs(moves)
+            # Merged, two states no longer pay for telling which of them is entered
+            costs += pooling_costs(moves.T) - _ENTRY_CREDIT * pooling_costs(np.diag(sizes))
+            into, free = np.arange(count), np.ones(count, bool)
+            wanted = -(-(count - self._count) // 2)
+            pairs = np.transpose(np.triu_indices(count, 1))
+            for first, second in pairs[costs[*pairs.T].argsort(kind="stable")]:
+                if free[first] and free[second] and (wanted := wanted - 1) >= 0:
+                    into[second], free[first], free[second] = first, False, False
+            kept, into = np.unique(into, return_inverse=True)
+            labels = (self._shares(model) @ np.eye(len(kept))[into]).argmax(axis=1)
+            if len(kept) == self._count:
+                return labels
+            model, steps = self._regrouped(labels, len(kept)), _TRIAL_STEPS // 2
+
+    def _shares(self, model: Model) -> Array:
+        return np.concatenate(posteriors(model, self._batch)[1])
 
     def _tried(self, starts: list[Model], steps: int) -> list[Climb]:
         rows, trials = self._fit.rows, {}
@@ -190,15 +203,23 @@ class Search:
         sizes = np.bincount(labels, minlength=count)
         usual_place = (np.bincount(labels, self._places, count) + 1e-9) / (sizes + 1e-9)
         labels = usual_place.argsort(kind="stable").argsort()[labels]
-        transitions = blank.transitions
-        if "t" in self._letters:
-            pairs = (labels[:-1] * count + labels[1:])[~self._batch.columns["starts"][1:]]
-            counts = np.bincount(pairs, minlength=count**2).reshape(count, count)
-            transitions = (1 - _SOFTENING) * normalised(counts + 1e-9) + _SOFTENING / count
-        emissions: Emissions = blank.emissions
-        totals = emissions.totals(self._batch.X, _indicators(labels, count))
-        emissions = emissions.updated(totals, self._letters).softened(emissions, _SOFTENING)
-        return Model(self._start, transitions, emissions)
+        transitions = self._moves(labels, count) if "t" in self._letters else blank.transitions
+        return Model(self._start, transitions, self._emitted(blank.emissions, labels, count))
+
+    def _regrouped(self, labels: Array, count: int) -> Model:
+        """A model with another number of states."""
+        blank = self._blank.emissions.of_states(np.zeros(count, np.intp))
+        start = np.full(count, 1 / count)
+        return Model(start, self._moves(labels, count), self._emitted(blank, labels, count))
+
+    def _moves(self, labels: Array, count: int) -> Array:
+        pairs = (labels[:-1] * count + labels[1:])[~self._batch.columns["starts"][1:]]
+        counts = np.bincount(pairs, minlength=count**2).reshape(count, count)
+        return (1 - _SOFTENING) * normalised(counts + 1e-9) + _SOFTENING / count
+
+    def _emitted(self, blank: Emissions, labels: Array, count: int) -> Emissions:
+        totals = blank.totals(self._batch.X, _indicators(labels, count))
+        return blank.updated(totals, self._letters).softened(blank, _SOFTENING)
 
 
 def _stretches(share: float, batch: Batch) -> Sums:

@@ -10,7 +10,12 @@ import numpy as np
 from steepest.core.arrays import Array, read_only
 from steepest.core.engine.block import Block
 from steepest.models.sequence import _emission_kernels as kernels
-from steepest.models.sequence.probabilities import estimated, from_roots, running_totals
+from steepest.models.sequence.probabilities import (
+    estimated,
+    from_roots,
+    pooling_costs,
+    running_totals,
+)
 
 _MOST_PLACED = 200  # Rarer symbols share one place
 _MOST_AXES = 24
@@ -72,6 +77,13 @@ class Symbols:
         kept = min(max(len(self.probabilities) - 1, 1), _MOST_AXES)
         places = np.hstack([axes[:, :kept] * strengths[:kept] for axes in (before, after.T)])
         return (places / roots[:, None])[codes], np.eye(size, min(size, _MOST_AXES))[codes]
+
+    def of_states(self, index: Array) -> Self:
+        return replace(self, probabilities=self.probabilities[index], prior=1.0)
+
+    def merge_costs(self, sizes: Array) -> Array:
+        commonest = (sizes @ self.probabilities).argsort()[-_MOST_PLACED:]
+        return pooling_costs(self.probabilities[:, commonest] * sizes[:, None])
 
     def coordinates(self, base: Self) -> Array:
         return np.sqrt(self.probabilities).ravel()

@@ -21,6 +21,7 @@ from steepest.core.engine.lanes import STRIP
 from steepest.core.engine.threads import fold_tasks, run_tasks
 from steepest.core.statistics.sums import Sums
 from steepest.models.sequence import _kernels as kernels
+from steepest.models.sequence import _path_kernels as path_kernels
 from steepest.models.sequence.model import LEAST_SAFE, Direction, Model
 
 _PIECE_CELLS = 1 << 16
@@ -101,7 +102,7 @@ class _Trellis:
         for size in sizes:
             self._evidence.append(memory[:size].reshape(self._count, -1))
             memory = memory[size:]
-        self._offset: float = self._total(self._weigh)[0]
+        self._offset: float = _total(self._weigh, len(sizes))[0]
 
     def log_likelihood(self) -> float:
         message, pieces = self._forward.message(), range(len(self._spans))
@@ -130,23 +131,36 @@ class _Trellis:
             found = self._smooth(piece, messages[0][piece], messages[1][piece])
             return Sums((*found[:-1], *summarise(self._blocks[piece], found[-1])))
 
-        likelihood, *rest = self._total(smooth)
+        likelihood, *rest = _total(smooth, len(self._spans))
         return Sums((likelihood + self._offset, *rest))
 
     def best_path(self) -> Sums:
-        _, initial, matrix = self._forward
-        message, path = self._forward.message(), np.empty(self._height, np.intp)
-        pieces = list(zip(self._evidence, self._starts, self._spans, strict=True))
-        for logs, starts, _ in pieces:
-            kernels.best_scores(logs, starts, initial, matrix, message)
-        score, state, into = self._offset, 0, self._backward.matrix
-        for scores, starts, (low, high) in reversed(pieces):
-            score += kernels.trace_back(scores, starts, into, state, path[low:high])
-            state = int(path[low])
-        return Sums((score, [path]))
+        """One thread works forward over half of the pieces, and another back over the rest."""
+        directions, count, pieces = (self._forward, self._backward), self._count, len(self._spans)
+        halves = (range(-(-pieces // 2)), range(pieces - 1, (pieces - 1) // 2, -1))
+        messages, middle = [each.message() for each in directions], self._spans[halves[0][-1]][1]
+        links, path = np.empty((self._height, count), np.uint16), np.empty(self._height, np.intp)
+        best_links = path_kernels.best_links_four if count <= 4 else path_kernels.best_links
 
-    def _total(self, task: Callable[[int], Sums]) -> Sums:
-        return task(0) if len(self._spans) == 1 else fold_tasks(task, len(self._spans), Sums.merge)
+        def link(back: int) -> Sums:
+            chain, score = (*directions[back], directions[1 - back].initial, messages[back]), 0.0
+            for piece in halves[back]:
+                rows = (self._evidence[piece], self._starts[piece])
+                score += best_links(*rows, *chain, links[slice(*self._spans[piece])])
+            return Sums((score,))
+
+        def follow(back: int) -> Sums:
+            rows = slice(middle, None) if back else slice(middle)
+            path_kernels.follow(links[rows], back, beyond[back], path[rows])
+            return Sums()
+
+        score, beyond = self._offset + _total(link, min(pieces, 2))[0], (0, 0)
+        if not self._starts[halves[0][-1]][-1]:  # They meet inside a sequence
+            through = messages[0][1, :count] + messages[1][0, :count]
+            score += through.max()
+            beyond = (int(links[middle, through.argmax()]), int(through.argmax()))
+        _total(follow, min(pieces, 2))
+        return Sums((float(score), [path]))
 
     def _weigh(self, piece: int) -> Sums:
         (low, high), logs = self._spans[piece], self._evidence[piece]
@@ -158,9 +172,9 @@ class _Trellis:
         return Sums((kernels.relative_to_best(logs, high - low, not self._in_logs),))
 
     def _sweep(self, piece: int, direction: Direction, message: Array) -> tuple[float, Array]:
-        evidence, sweep = self._evidence[piece], kernels.sweep
-        if self._in_logs:
-            sweep = kernels.sweep_logs
+        evidence = self._evidence[piece]
+        scaled = kernels.sweep_four if self._count <= 4 else kernels.sweep
+        sweep = kernels.sweep_logs if self._in_logs else scaled
         out = np.empty((self._count + 1, evidence.shape[1]))
         return sweep(evidence, self._starts[piece], *direction, message, out), out
 
@@ -185,10 +199,14 @@ class _Trellis:
             moves = kernels.combine_logs(evidence, steps, earlier, ahead, behind, matrix)
         else:
             kernels.combine(evidence, steps, earlier, ahead, behind)
-            moves = earlier[:, :steps] @ behind[:count, :steps].T * matrix[:, :count]
+            moves = earlier[:, :steps] @ behind[:count, :steps].T * matrix[:count, :count]
         shares = ahead[:count]
         shares[:, steps:] = 0.0
         return likelihood, shares.take(starts[:-1].nonzero()[0], axis=1).sum(axis=1), moves, shares
+
+
+def _total(task: Callable[[int], Sums], count: int) -> Sums:
+    return task(0) if count == 1 else fold_tasks(task, count, Sums.merge)
 
 
 def _cut(starts: Array, height: int) -> list[tuple[int, int]]:
