@@ -10,7 +10,9 @@ from sklearn.base import clone
 
 from steepest.advice.bench import ExperimentError
 from steepest.advice.consultation import check_level, consult
+from steepest.advice.estimators.deep import few_folds, is_deep
 from steepest.advice.estimators.examples import Examples, seeded, steps_of
+from steepest.advice.estimators.pairs import PairExamples, writes_sequences
 from steepest.advice.estimators.subject import subject_of
 from steepest.advice.subject import Subject
 from steepest.errors import InputError
@@ -87,7 +89,8 @@ def diagnose(
     """Find what limits a classifier or regressor, by running each remedy on the same folds.
 
     `estimator` is any scikit-learn estimator or pipeline, and is left as it is. `X` is whatever it
-    takes: an array, a sparse matrix, a frame or a list of texts.
+    takes: an array, a sparse matrix, a frame, a list of texts or images. For `Seq2Seq`, `X` and
+    `y` are the sources and the targets.
 
     Parameters
     ----------
@@ -103,9 +106,12 @@ def diagnose(
     """
     if not isinstance(max_rows, Integral) or max_rows < _FEWEST_ROWS:
         raise InputError(f"max_rows must be a whole number from {_FEWEST_ROWS}, not {max_rows!r}.")
-    examples = Examples(seeded(estimator, random_state), X, y, sample_weight, metric, groups)
+    estimator = seeded(estimator, random_state)
+    kind = PairExamples if writes_sequences(estimator) else Examples
+    examples = kind(estimator, X, y, sample_weight, metric, groups)
+    folds, deep = examples.folds(cv, random_state), is_deep(estimator)
     progress("Scoring the estimator")
-    subject = subject_of(examples, examples.folds(cv, random_state), max_rows)
+    subject = subject_of(examples, few_folds(folds) if deep and cv is None else folds, max_rows)
     check_level(good_enough, subject.metric)
     try:
         result = consult(subject, good_enough=good_enough, seed=random_state, progress=progress)
@@ -113,7 +119,7 @@ def diagnose(
         raise InputError(f"{type(estimator).__name__} cannot be diagnosed: {error}") from error
     report = {
         "target": str(getattr(y, "name", None) or "y"),
-        "task": subject.problem.task,
+        "task": examples.task,
         "classes": [str(label) for label in examples.classes],
         "rows": len(examples.y),
         "model": type(steps_of(estimator)[-1]).__name__,
@@ -121,6 +127,8 @@ def diagnose(
         **_baseline_and_split(subject, by_group=groups is not None),
         **result.findings,
     }
+    if deep:
+        report["verdict_reason"] = report["verdict_reason"].replace("columns", "inputs")
     advice = [Advice(entry) for entry in report["advice"]]
     for entry, changed in zip(advice, result.handles, strict=True):
         entry._changed = changed

@@ -57,20 +57,33 @@ class Examples:
     def __init__(
         self, estimator: Any, X: Any, y: Any, weight: Any, metric: str | None, groups: Any = None
     ) -> None:
-        name = type(estimator).__name__
+        self.estimator, self.is_metric_chosen = estimator, metric is not None
+        self._read(X, y, weight, metric)
+        self.groups = _group_codes(groups, len(self.y))
+        self.is_kernel = get_tags(estimator).input_tags.pairwise
+        self._head = steps_of(estimator)[:-1]
+        self._prepared: dict[bytes, tuple[list[Any], Any, dict[bytes, Any]]] = {}
+        self.last_fitted: Any = None
+
+    @property
+    def task(self) -> str:
+        """In the report's words."""
+        return self.problem.task
+
+    def _read(self, X: Any, y: Any, weight: Any, metric: str | None) -> None:
+        estimator, name = self.estimator, type(self.estimator).__name__
         if not (is_classifier(estimator) or is_regressor(estimator)):
             raise InputError(f"{name} is neither a classifier nor a regressor.")
         if not (hasattr(X, "shape") or hasattr(X, "__len__")) or isinstance(X, str):
             raise InputError(f"X must hold rows, but it is {X!r:.60}.")
         nested = isinstance(X, list) and bool(X) and isinstance(X[0], list | tuple | np.ndarray)
-        self.X = np.asarray(X) if nested else indexable(X)[0]
+        self.X = _stacked(X) if nested else indexable(X)[0]
         count = self.X.shape[0] if hasattr(self.X, "shape") else len(self.X)
         y = as_target(y, count, several=True)
         if y.ndim > 1 and y.shape[1] > 1:
             raise InputError(f"y has {y.shape[1]} columns. Give one target at a time.")
-        if count < N_FOLDS:
-            raise InputError(f"X has {count} rows. Training and testing takes at least {N_FOLDS}.")
-        self.y, self.estimator = y.ravel(), estimator
+        require_enough_rows(count)
+        self.y = y.ravel()
         task: Task = "classification" if is_classifier(estimator) else "regression"
         if task == "classification":
             self.classes, answers = encode_labels(self.y)
@@ -81,11 +94,14 @@ class Examples:
         self.probabilities = hasattr(estimator, "predict_proba")
         task, self.metric = self._task_and_metric(task, metric, answers)
         self.problem = Problem(task, {}, answers, len(self.classes), as_weights(weight, count))
-        self.is_metric_chosen, self.groups = metric is not None, _group_codes(groups, count)
-        self.is_kernel = get_tags(estimator).input_tags.pairwise
-        self._head = steps_of(estimator)[:-1]
-        self._prepared: dict[bytes, tuple[list[Any], Any, dict[bytes, Any]]] = {}
-        self.last_fitted: Any = None
+
+    def reconsider_metric(self, y: np.ndarray, predicted: np.ndarray) -> bool:
+        """Change the default metric if it cannot judge these predictions, and say if it did."""
+        # Trees and neighbours call some answers impossible, and their log loss is then infinite.
+        if self.metric != "log_loss" or predicted[np.arange(len(y)), y].all():
+            return False
+        self.metric = "accuracy"
+        return True
 
     def folds(self, cv: Any, seed: int) -> list[Fold]:
         problem = self.problem
@@ -108,7 +124,7 @@ class Examples:
         fitted, X = _fit_steps(steps[size if shares_head else 0 : -1], start(train), y)
         model = self.last_fitted = clone(steps[-1])
         model.fit(X, y, **({} if weight is None else {"sample_weight": weight}))
-        return lambda rows: self._predict(model, _through(fitted, start(train, rows)), train)
+        return lambda rows: self._predict(model, _through(fitted, start(train, rows)), train, rows)
 
     def prepared(self, train: np.ndarray, rows: np.ndarray | None = None) -> Any:
         """What the last step is given for the training rows or, having learned on them, `rows`."""
@@ -127,7 +143,7 @@ class Examples:
         X = _safe_indexing(self.X, train if rows is None else rows)
         return _safe_indexing(X, train, axis=1) if self.is_kernel else X
 
-    def _predict(self, model: Any, X: Any, train: np.ndarray) -> np.ndarray:
+    def _predict(self, model: Any, X: Any, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
         if self.problem.task != "classification":
             return np.asarray(model.predict(X), np.float64).ravel()
         if (self.probabilities or self.metric == "auc") and hasattr(model, "predict_proba"):
@@ -162,6 +178,18 @@ class Examples:
         return task, metric
 
 
+def _stacked(rows: list[Any]) -> np.ndarray:
+    try:
+        return np.asarray(rows)
+    except ValueError:
+        raise InputError("The rows of X must all have one shape.") from None
+
+
+def require_enough_rows(count: int) -> None:
+    if count < N_FOLDS:
+        raise InputError(f"X has {count} rows. Training and testing takes at least {N_FOLDS}.")
+
+
 def _group_codes(groups: Any, count: int) -> np.ndarray | None:
     if groups is None:
         return None
@@ -175,6 +203,10 @@ def _group_codes(groups: Any, count: int) -> np.ndarray | None:
 
 def _originals(X: Any, y: np.ndarray) -> np.ndarray | None:
     """A model that meets a copy of a test row in training looks better than it is."""
+    if isinstance(X, np.ndarray) and X.ndim > 2:  # Images
+        X = [hashlib.blake2b(image.tobytes(), digest_size=16).hexdigest() for image in X]
+    elif isinstance(X, list) and isinstance(X[0], list):  # Token lists
+        X = list(map(repr, X))
     texts = len(getattr(X, "shape", (0,))) == 1 and all(isinstance(each, str) for each in X)
     if (frame := frames.as_frame(X)) is not None:
         columns = [frame[:, place].to_numpy() for place in range(frame.shape[1])]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from steepest.advice.estimators.deep import DeepRemedies, few_folds, is_deep
 from steepest.advice.estimators.examples import Examples
 from steepest.advice.estimators.remedies import Remedies
 from steepest.advice.subject import Fit, Option, Subject, folds_holding
@@ -31,21 +32,19 @@ def cross_validate(examples: Examples, folds: list[Fold]) -> tuple[np.ndarray, F
     if not np.isfinite(predicted).all():
         raise InputError(f"{type(estimator).__name__} predicts NaN or infinity for held-out rows.")
     y = problem.y[held_out_rows(folds)]
-    # Trees and neighbours call some answers impossible, and their log loss is then infinite.
-    is_open = examples.metric == "log_loss" and not examples.is_metric_chosen
-    if is_open and not predicted[np.arange(len(y)), y].all():
-        examples.metric = "accuracy"
+    if not examples.is_metric_chosen and examples.reconsider_metric(y, predicted):
         predicted = np.concatenate([fit(*fold) for fold in folds])
     return predicted, fit
 
 
 def subject_of(examples: Examples, folds: list[Fold], most_rows: int) -> Subject:
-    problem, groups = examples.problem, examples.groups
     in_time = len(folds) > 1 and all(fold.train.max() < fold.test.min() for fold in folds)
     folds = [Fold(np.sort(fold.train), fold.test) for fold in (folds[::-1] if in_time else folds)]
     folds = folds[: folds_holding(_ENOUGH_TO_SCORE, folds)]
     predicted, fit = cross_validate(examples, folds)
-    remedies, rows = Remedies(examples, folds[-1].train), held_out_rows(folds)
+    problem, groups, deep = examples.problem, examples.groups, is_deep(examples.estimator)
+    remedies = (DeepRemedies if deep else Remedies)(examples, folds[-1].train)
+    rows = held_out_rows(folds)
     answers = problem.y[rows], predicted, take(problem.weights, rows)
     clusters = rows if groups is None else groups[rows]  # A splitter may test a row twice
     penalty = remedies.penalty
@@ -59,7 +58,7 @@ def subject_of(examples: Examples, folds: list[Fold], most_rows: int) -> Subject
         score(examples.metric, *answers, _SHARED_TRAINING, clusters),
         remedies.all(),
         most_rows,
-        folds_holding(_ENOUGH_TO_COMPARE, folds),
+        len(few_folds(folds)) if deep else folds_holding(_ENOUGH_TO_COMPARE, folds),
         penalty.name if penalty else None,
         examples.probabilities,
         groups,

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from steepest.core import parameters as rule
 from steepest.core.arrays import Array
+from steepest.core.engine.threads import run_tasks
 from steepest.core.estimator import Estimator
 from steepest.core.extras import require_extra
 from steepest.core.solvers.result import Stop, warn_unless_converged
@@ -17,12 +19,13 @@ from steepest.models.deep.batches import Bucket, deal
 from steepest.models.deep.display import display
 
 if TYPE_CHECKING:
+    from steepest.models.deep.networks.descent import Descent
     from steepest.models.deep.networks.layout import Layout
 
 _FEWEST_ROWS_TO_SPARE = 500
 _MOST_WEIGHTS = 200_000_000
 _LEAST_GAIN = 0.01  # As a share of the loss
-_SLOWING = 0.6  # Of the learning rate, after an epoch without a gain
+_SLOWING = 0.75  # Of the learning rate, after an epoch without a gain
 
 
 class Lesson(NamedTuple):
@@ -37,6 +40,7 @@ class Lesson(NamedTuple):
 
 class DeepEstimator(Estimator):
     _accepts_sparse = False
+    _rowwise = ()  # Their rows are not those of a table
     _rules: ClassVar[dict[str, rule.Rule]] = {
         "width": rule.COUNT,
         "alpha": rule.NOT_NEGATIVE,
@@ -106,6 +110,7 @@ class DeepEstimator(Estimator):
         stop, waited, to_beat = Stop.MAX_ITER, 0, math.inf
         has_own_display = self.verbose == "auto" and "_skl_callbacks" in vars(self)
         with display(type(self).__name__, not has_own_display and self.verbose) as shown:
+            _compile_side_by_side(descent, lesson, checking, random)
             for epoch in range(1, self.max_iter + 1):
                 dealt = shown.track(epoch, deal(training, weight, random))
                 curve.append(descent.run((lesson.batch(*each, random) for each in dealt), rate))
@@ -161,3 +166,14 @@ class DeepEstimator(Estimator):
         is_tuple = type(value) is tuple and len(value) == length
         if not (is_tuple and all(type(each) is int and each >= least for each in value or ())):
             raise InputError(f"{type(self).__name__}.{name} has the wrong type or shape")
+
+
+def _compile_side_by_side(
+    descent: "Descent", lesson: Lesson, checking: list[Bucket], random: np.random.Generator
+) -> None:
+    """The programs for steps and for checks, which the loop would compile one after another."""
+    batches = [lesson.batch(b, np.resize(b.rows, b.size), random) for b in lesson.buckets]
+    jobs: list[Callable[[], Any]] = [partial(descent.prepare, batch) for batch in batches]
+    firsts = [b._replace(rows=b.rows[:1]) for b in checking if len(b.rows)]
+    jobs += [partial(lesson.losses, descent.average, [bucket]) for bucket in firsts]
+    run_tasks(lambda number: jobs[number](), len(jobs))

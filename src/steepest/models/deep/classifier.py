@@ -10,6 +10,7 @@ from sklearn.base import ClassifierMixin
 from steepest.core import parameters as rule
 from steepest.core.arrays import Array
 from steepest.core.estimator import fitting
+from steepest.core.labels import labelled
 from steepest.errors import InputError
 from steepest.models.deep.base import DeepEstimator, Lesson
 from steepest.models.deep.batches import Bucket, each_row
@@ -52,8 +53,8 @@ class ConvNetClassifier(ClassifierMixin, DeepEstimator):
         Training stops after so many epochs in which the loss falls by less than `tol` or 1%.
         `tol=0` runs all `max_iter` epochs.
     early_stopping : bool or "auto"
-        Whether to watch the loss on a held-out `validation_fraction` of the rows, and keep the
-        weights that did best there. "auto" does so from 500 rows.
+        Whether to watch the Brier score on a held-out `validation_fraction` of the rows, and keep
+        the weights that did best there. "auto" does so from 500 rows.
     verbose : bool or "auto"
         True prints a line for each epoch. "auto" shows a bar at a terminal.
 
@@ -72,18 +73,18 @@ class ConvNetClassifier(ClassifierMixin, DeepEstimator):
     def __init__(
         self,
         *,
-        width: int = 24,
-        depth: int = 1,
+        width: int = 16,
+        depth: int = 2,
         augment: bool = True,
-        alpha: float = 0.05,
+        alpha: float = 0.1,
         class_weight: Any = None,
         batch_size: int = 32,
-        learning_rate_init: float = 0.004,
+        learning_rate_init: float = 0.008,
         max_iter: int = 100,
-        tol: float = 0.002,
+        tol: float = 0.0005,
         early_stopping: bool | str = "auto",
         validation_fraction: float = 0.1,
-        n_iter_no_change: int = 4,
+        n_iter_no_change: int = 6,
         random_state: Any = None,
         verbose: bool | str = "auto",
     ) -> None:
@@ -112,11 +113,10 @@ class ConvNetClassifier(ClassifierMixin, DeepEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         images = as_images(X)
         refuse_channels_first(images)
-        # The images stay where they are: their numbers go through the usual checks for them
-        numbers = np.arange(len(images), dtype=np.float64)[:, None]
-        labelled = self._classification_rows(numbers, y, sample_weight)
-        rows, known = labelled.matrix()[:, 0].astype(np.intp), labelled.gather()
-        codes = np.asarray(known.y, np.int32)
+        known = self._learn_labels(*labelled(len(images), y, sample_weight), True, None)
+        weight = np.ones(len(images)) if known["weight"] is None else known["weight"]
+        rows = np.flatnonzero(weight)
+        codes, weight = known["y"][rows].astype(np.int32), weight[rows]
         self.image_shape_, self.n_features_in_ = images.shape[1:], images[0].size
         self.pixel_mean_, self.pixel_spread_ = pixel_units(images, rows)
         self._width_and_depth = int(self.width), int(self.depth)
@@ -126,11 +126,13 @@ class ConvNetClassifier(ClassifierMixin, DeepEstimator):
             return self._standardised(images[rows[some]]), codes[some], maps
 
         def losses(weights: Any, buckets: list[Bucket]) -> Array:
+            """The Brier score. One confident mistake would swamp the log loss, and stop the fit."""
             some = buckets[0].rows
-            return -self._log_proba(weights, images, rows[some])[np.arange(len(some)), codes[some]]
+            errors = np.exp(self._log_proba(weights, images, rows[some]))
+            errors[np.arange(len(some)), codes[some]] -= 1
+            return (errors**2).sum(axis=1)
 
         size = max(1, min(int(self.batch_size), _MOST_VALUES_TO_TRAIN // self.n_features_in_))
-        weight = np.ones(len(rows)) if known.weight is None else known.weight
         self._train(Lesson([Bucket(np.arange(len(rows)), size)], weight, codes, batch, losses))
         return self
 

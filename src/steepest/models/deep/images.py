@@ -42,12 +42,15 @@ def _stacked(X: Any) -> Array:
     if getattr(X, "ndim", None) == 1 and X.dtype == object:  # Such as a column of arrays
         X = list(X)
     if isinstance(X, list | tuple) and X:
-        first = np.shape(X[0])
+        try:
+            X = [np.asarray(image) for image in X]
+        except ValueError:
+            raise InputError("The lines of an image must be of one size.") from None
         for row, image in enumerate(X):
-            if np.shape(image) != first:
+            if image.shape != X[0].shape:
                 raise InputError(
-                    f"The images must be of one size, but image 0 has the shape {first} and "
-                    f"image {row} has {np.shape(image)}."
+                    f"The images must be of one size, but image 0 has the shape {X[0].shape} and "
+                    f"image {row} has {image.shape}."
                 )
     return np.asarray(X)
 

@@ -57,10 +57,10 @@ class Seq2Seq(DeepEstimator):
         batch_size: int = 32,
         learning_rate_init: float = 0.006,
         max_iter: int = 100,
-        tol: float = 0.002,
+        tol: float = 0.001,
         early_stopping: bool | str = "auto",
         validation_fraction: float = 0.1,
-        n_iter_no_change: int = 4,
+        n_iter_no_change: int = 6,
         random_state: Any = None,
         verbose: bool | str = "auto",
     ) -> None:

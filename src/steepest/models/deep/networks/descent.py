@@ -17,25 +17,29 @@ _AVERAGED_PARTS = 12  # The average is mostly of the last twelfth of the steps s
 
 class Descent:
     def __init__(self, layout: Layout, random: np.random.Generator, decay: float) -> None:
-        self._layout, self._decay, self.steps = layout, decay, 0
+        self._layout, self._decay, self._steps = layout, decay, 0
         weights = layout.draw(random)
         moments = jax.tree.map(
             lambda array: np.zeros(array.shape, array.dtype), jax.eval_shape(_ADAM.init, weights)
         )
-        self._state = jax.device_put((weights, weights.copy(), moments))
+        self._state = jax.device_put((weights, weights, moments))
 
     @property
     def average(self) -> Any:
         """Steadier than the last weights, and as good as those after a fall in the rate."""
         return self._state[1]
 
+    def prepare(self, batch: tuple[Any, ...]) -> None:
+        """Compile the step for batches like this one."""
+        _step(self._layout, self._state, batch, np.zeros(3, np.float32))
+
     def run(self, batches: Iterable[tuple[Any, ...]], rate: float) -> float:
         """Take a step on each batch, and return the mean loss."""
         losses: list[Any] = []
         for batch in batches:
-            self.steps += 1
-            now = rate * min(1.0, self.steps / _WARMING_STEPS)
-            pull = _AVERAGED_PARTS / (self.steps + _AVERAGED_PARTS)
+            self._steps += 1
+            now = rate * min(1.0, self._steps / _WARMING_STEPS)
+            pull = _AVERAGED_PARTS / (self._steps + _AVERAGED_PARTS)
             rates = np.array([now, min(1.0, now * self._decay), pull], np.float32)
             self._state, loss = _step(self._layout, self._state, batch, rates)
             # The next batch is made while this one runs, but no more wait in memory

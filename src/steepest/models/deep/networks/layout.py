@@ -67,6 +67,6 @@ def layout_of(kind: Callable[..., Any], *sizes: Any) -> Layout:
     return Layout(tree, tuple(blank for _, blank in found), tuple(names))
 
 
-def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function whose first argument is a layout."""
-    return jax.jit(function, static_argnums=0, **options)
+    return jax.jit(function, static_argnums=0)
