@@ -54,6 +54,17 @@ def dense_sums(addresses: Array, sums: Array, start: int, stop: int) -> None:
 
 
 @kernel
+def density(addresses: Array, n_states: int) -> float:
+    """The share of entries that are not zero, in a few rows from all over."""
+    present = 0
+    for number in range(1, 13):
+        row = _floats_at(addresses[int(number * 0.618034 % 1 * len(addresses))])
+        for column in range(n_states):
+            present += row[column] != 0
+    return present / (12 * n_states)
+
+
+@kernel
 def compress(addresses: Array, sums: Array) -> tuple[Array, Array, Array]:
     """Dense rows as CSR arrays. Their sums are as in `dense_sums`."""
     n_states, n_actions = sums.shape
@@ -80,58 +91,6 @@ def compress(addresses: Array, sums: Array) -> tuple[Array, Array, Array]:
         indptr[number + 1] = used
         sums[number // n_actions, number % n_actions] = total
     return indptr, indices[:used], data[:used]
-
-
-@kernel
-def interleave(
-    own_indptr: Array,
-    own_indices: Array,
-    own_data: Array,
-    action: int,
-    indptr: Array,
-    indices: Array,
-    data: Array,
-    sums: Array,
-    start: int,
-    stop: int,
-) -> None:
-    """Copy one action's CSR rows to their places. A row with a bad entry sums to NaN."""
-    n_states, n_actions = sums.shape
-    for state in range(start, stop):
-        place, total = np.uint64(indptr[state * n_actions + action]), 0.0
-        for entry in range(np.uint64(own_indptr[state]), np.uint64(own_indptr[state + 1])):
-            column, chance = own_indices[entry], own_data[entry]
-            valid = (chance >= 0) & (column >= 0) & (column < n_states)
-            indices[place], data[place] = column if valid else 0, chance
-            total += chance if valid else np.nan
-            place += np.uint64(1)
-        sums[state, action] = total
-
-
-@kernel
-def weigh_rows(
-    sums: Array, rewards: Array, survival: Array, discount: float, slack: float, policy: Array
-) -> int:
-    """Turn each sum into the weight of its row, and find the policy that is best for one step.
-
-    Returns the first row that is unfit, or -1. `survival` may be empty: nothing ends then.
-    """
-    n_states, n_actions = sums.shape
-    for state in range(n_states):
-        best, choice = -np.inf, 0
-        for action in range(n_actions):
-            reward, total = rewards[state, action], sums[state, action]
-            alive = survival[state, action] if len(survival) else 1.0
-            unused = reward == -np.inf or alive == 0
-            if not (reward < np.inf and (unused or abs(total - 1) <= slack)):
-                return state * n_actions + action
-            sums[state, action] = 0.0 if unused else discount * alive / total
-            choice = action if reward > best else choice
-            best = max(best, reward)
-        if best == -np.inf:
-            return state * n_actions
-        policy[state] = choice
-    return -1
 
 
 @kernel
@@ -229,28 +188,6 @@ def back_up_in_place(
 
 
 @kernel
-def follow(
-    indptr: Array, indices: Array, data: Array, weights: Array, policy: Array
-) -> tuple[Array, Array, Array]:
-    """The weighted CSR rows that a policy picks."""
-    n_states, n_actions = weights.shape
-    own_indptr = np.empty(n_states + 1, np.uint32)
-    own_indptr[0] = used = 0
-    for state in range(n_states):
-        row = state * n_actions + policy[state]
-        used += np.int64(indptr[row + 1] - indptr[row]) if weights[state, policy[state]] else 0
-        own_indptr[state + 1] = used
-    own_indices, own_data = np.empty(used, np.uint32), np.empty(used)
-    for state in range(n_states):
-        entry = np.uint64(indptr[state * n_actions + policy[state]])
-        weight = weights[state, policy[state]]
-        for place in range(own_indptr[state], own_indptr[state + 1]):
-            own_indices[place], own_data[place] = indices[entry], weight * data[entry]
-            entry += np.uint64(1)
-    return own_indptr, own_indices, own_data
-
-
-@kernel
 def add_next_term(
     indptr: Array,
     indices: Array,
@@ -312,51 +249,3 @@ def eliminate(
             rest -= system[state, column] * right[column]
         right[state] = rest / system[state, state]
         total[state] += right[state]
-
-
-@kernel
-def addresses(first: int, by_action: int, by_state: int, n_actions: int, n_states: int) -> Array:
-    """Where each row of a 3-D array with these strides starts."""
-    places = np.empty(n_states * n_actions, np.int64)
-    for state in range(n_states):
-        for action in range(n_actions):
-            places[state * n_actions + action] = first + state * by_state + action * by_action
-    return places
-
-
-@kernel
-def interleaved_starts(starts: Array) -> Array:
-    """One `indptr` for the rows of all actions, from the `indptr` of each."""
-    n_actions, n_states = starts.shape[0], starts.shape[1] - 1
-    indptr = np.empty(n_states * n_actions + 1, np.uint32)
-    indptr[0] = used = 0
-    for state in range(n_states):
-        for action in range(n_actions):
-            used += starts[action, state + 1] - starts[action, state]
-            indptr[state * n_actions + action + 1] = used
-    return indptr
-
-
-@kernel
-def drop_dead_ends(starts: Array, sources: Array, usable: Array) -> None:
-    """Strike out each action that may lead to a state with none left. `sources` lists, for each
-    state, the rows that lead to it."""
-    n_states, n_actions = usable.shape
-    left, dead, count = np.zeros(n_states, np.int64), np.empty(n_states, np.int64), 0
-    for state in range(n_states):
-        for action in range(n_actions):
-            left[state] += usable[state, action]
-        if left[state] == 0:
-            dead[count] = state
-            count += 1
-    while count:
-        count -= 1
-        target = dead[count]
-        for entry in range(starts[target], starts[target + 1]):
-            state, action = divmod(sources[entry], n_actions)
-            if usable[state, action]:
-                usable[state, action] = False
-                left[state] -= 1
-                if left[state] == 0:
-                    dead[count] = state
-                    count += 1

@@ -16,7 +16,7 @@ def flow_order(indptr: Array, indices: Array, data: Array) -> Array:
     rank, path = np.empty(n_states, np.uint32), np.empty(n_states, np.int64)
     seen, placed = np.zeros(n_states, np.uint8), 0
     for origin in range(n_states):
-        state, length = origin, 0
+        state, length = np.int64(origin), 0
         while not seen[state]:
             seen[state], path[length] = 1, state
             length += 1
@@ -86,11 +86,11 @@ def _precondition_and_multiply(
             total += chances[entry] * solved[columns[entry]]
         solved[row] = total * inverse[row]
     for step in range(n_states):
-        row, total = np.uint32(n_states - 1 - step), 0.0
-        for entry in range(parts[2 * row + 1], parts[2 * row + 2]):
+        late, total = np.uint32(n_states - 1 - step), 0.0
+        for entry in range(parts[2 * late + 1], parts[2 * late + 2]):
             total += chances[entry] * solved[columns[entry]]
-        solved[row] += total * inverse[row]
-        product[row] = diagonal[row] * solved[row] - total
+        solved[late] += total * inverse[late]
+        product[late] = diagonal[late] * solved[late] - total
     for row in range(n_states):
         total = product[row]
         for entry in range(parts[2 * row], parts[2 * row + 1]):

@@ -6,9 +6,9 @@ from scipy.sparse.linalg import gmres, splu
 
 from steepest.core.arrays import Array
 from steepest.core.engine.threads import serial_blas
-from steepest.models.planning import _kernels, _krylov_kernels
+from steepest.models.planning import _kernels, _krylov_kernels, _layout_kernels
 from steepest.models.planning.bellman import Backups, Problem
-from steepest.models.planning.moves import NO_ADDRESSES, NO_INDICES, over_states
+from steepest.models.planning.moves import NO_ADDRESSES, NO_DATA, NO_INDICES, over_states
 
 _MOST_STATES_ALWAYS_ELIMINATED = 32
 _MOST_STATES_ELIMINATED = 100
@@ -28,6 +28,7 @@ class Evaluator:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self.slow = self._direct = False
+        self._chain: tuple[Array, ...] = ()
 
     def evaluate(self, backups: Backups, target: float) -> None:
         """Leave a residual of about `target` at most. This spoils `backups.residual`."""
@@ -39,7 +40,7 @@ class Evaluator:
             _kernels.eliminate(*moves.arrays, weights, policy, residual, values)
             return
         if moves.dense is None:
-            chain = (*_kernels.follow(*moves.arrays[:3], weights, policy), NO_ADDRESSES)
+            chain = self._follow(policy)
         else:
             rows = np.arange(0, weights.size, weights.shape[1]) + policy
             chain = NO_INDICES, NO_INDICES, weights.take(rows), moves.arrays[3][rows]
@@ -54,6 +55,22 @@ class Evaluator:
                 values += size * self._solve_sparse(chain[:3], right, share)
             else:
                 values += size * self._solve_dense(chain[2], policy, right, share)
+
+    def _follow(self, policy: Array) -> tuple[Array, ...]:
+        """The policy's weighted CSR rows. Those that are as they were are not copied again."""
+        moves, _, weights, *_ = self._problem
+        if not self._chain:
+            starts, held = np.zeros(len(policy) + 1, np.uint32), np.full(len(policy), -1)
+            self._chain = starts, NO_INDICES, NO_DATA, held
+        indptr, indices, data, held = self._chain
+        used = _layout_kernels.place_rows(moves.arrays[0], weights, policy, indptr, held)
+        if used > len(data):
+            indices, data = np.empty(used + used // 8, np.uint32), np.empty(used + used // 8)
+            held.fill(-1)
+            self._chain = indptr, indices, data, held
+        arguments = *moves.arrays[:3], weights, policy, *self._chain
+        over_states(_layout_kernels.copy_rows, arguments, len(policy), used)
+        return indptr, indices[:used], data[:used], NO_ADDRESSES
 
     def _sum_series(self, chain: tuple[Array, ...], backups: Backups, target: float) -> bool:
         values, term = backups.values, backups.residual

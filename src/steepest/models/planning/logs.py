@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from steepest.core.arrays import Array
-from steepest.core.extras import require_extra
 from steepest.core.inputs import as_numbers, require_rows
 from steepest.core.parameters import FRACTION
 from steepest.errors import InputError, suggest
+from steepest.models.planning.environments import opened
 from steepest.models.planning.mdp import MDP, places_of, require
 
 _MOST_PAIRS = 100_000_000
@@ -75,15 +75,8 @@ def estimate_mdp(
 
 def environment_mdp(env: Any, discount: float = 0.99) -> MDP:
     """The exact MDP of a Gymnasium environment that lists its moves in `P`, as FrozenLake does."""
-    if isinstance(env, str):
-        require_extra("gym", "environment_mdp")
-        import gymnasium
-
-        try:
-            env = gymnasium.make(env)
-        except gymnasium.error.Error as error:
-            raise InputError(f"Gymnasium cannot make {env!r}: {error}") from None
-    table = getattr(getattr(env, "unwrapped", None), "P", None)
+    with opened(env, "environment_mdp") as instance:
+        table = getattr(instance.unwrapped, "P", None)
     if not isinstance(table, dict):
         raise InputError(f"{env} has no table of moves, `P`. Log some, and use estimate_mdp.")
     moves = [

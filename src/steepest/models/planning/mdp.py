@@ -9,7 +9,7 @@ from scipy import sparse
 from steepest.core.arrays import Array
 from steepest.core.parameters import FRACTION, Rule
 from steepest.errors import InputError
-from steepest.models.planning import _kernels
+from steepest.models.planning import _layout_kernels
 from steepest.models.planning.bellman import Problem
 from steepest.models.planning.moves import Moves, as_real, read_moves, square_matrices
 
@@ -154,15 +154,16 @@ class MDP:
         require("discount", discount, FRACTION)
         self._survival, self._first_policy = survival, np.empty(self.n_states, np.int64)
         discount = float(discount)
-        unfit = _kernels.weigh_rows(
+        unfit = _layout_kernels.weigh_rows(
             sums, rewards, survival, discount, _ROW_SLACK, self._first_policy
         )
         if unfit >= 0:
-            raise InputError(self._fault(*divmod(unfit, self.n_actions), sums, rewards))
+            raise InputError(self._fault(unfit, sums, rewards))
         closed = not len(survival) or bool((survival[rewards > -np.inf] == 1).all())
         self._problem = Problem(moves, rewards, sums, discount, closed)
 
-    def _fault(self, state: int, action: int, sums: Array, rewards: Array) -> str:
+    def _fault(self, row_number: int, sums: Array, rewards: Array) -> str:
+        state, action = divmod(row_number, self.n_actions)
         name, total = self._name(state), sums[state, action]
         where = f"{name} under action {action if self.actions is None else self.actions[action]!r}"
         if not rewards[state, action] < np.inf:

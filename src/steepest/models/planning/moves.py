@@ -1,6 +1,6 @@
 """The transition matrices of an MDP, in the form that the kernels read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,12 @@ from scipy import sparse
 from steepest.core.arrays import Array
 from steepest.core.engine.threads import run_tasks
 from steepest.errors import InputError
-from steepest.models.planning import _kernels
+from steepest.models.planning import _kernels, _layout_kernels
 
 NO_INDICES, NO_DATA, NO_ADDRESSES = np.empty(0, np.uint32), np.empty(0), np.empty(0, np.int64)
 _LEAST_WORK_SHARED = 150_000  # In sparse entries; a dense one costs a quarter as much
 _MOST_TASKS = 8
-_MOST_ENTRIES_ALWAYS_COPIED = 2048
+_MOST_ENTRIES_ALWAYS_COPIED = 20_000
 _LEAST_DENSITY = 0.15
 
 
@@ -71,10 +71,12 @@ def read_moves(transitions: Any) -> tuple[Moves, Array]:
     matrices = square_matrices(transitions, "transitions")
     if isinstance(matrices, list) and any(map(sparse.issparse, matrices)):
         return _interleaved(matrices)
+    if len(matrices) * matrices[0].size <= _MOST_ENTRIES_ALWAYS_COPIED:
+        matrices = np.array(matrices, order="C")
     moves = _in_place(matrices)
-    (n_states, n_actions), addresses = moves.shape, moves.arrays[3]
+    n_states, addresses = moves.shape[0], moves.arrays[3]
     sums = np.empty(moves.shape)
-    if n_states**2 * n_actions <= _MOST_ENTRIES_ALWAYS_COPIED or _mostly_zero(matrices):
+    if _kernels.density(addresses, n_states) < _LEAST_DENSITY:
         return Moves((*_kernels.compress(addresses, sums), NO_ADDRESSES), moves.shape), sums
     over_states(_kernels.dense_sums, (addresses, sums), n_states, moves.work)
     return moves, sums
@@ -132,16 +134,10 @@ def _in_place(matrices: Any) -> Moves:
         addresses = (places[:, 0] + np.arange(n_states)[:, None] * places[:, 1]).ravel()
     else:
         matrices = _in_runs(matrices, "transitions")
-        addresses = _kernels.addresses(
+        addresses = _layout_kernels.addresses(
             matrices.ctypes.data, *matrices.strides[:2], n_actions, n_states
         )
     return Moves((NO_INDICES, NO_INDICES, NO_DATA, addresses), (n_states, n_actions), matrices)
-
-
-def _mostly_zero(matrices: Sequence[Array]) -> bool:
-    n_actions, n_states = len(matrices), len(matrices[0])
-    rows = [matrices[k * n_actions // 6][(k * 5 % 6) * n_states // 6] for k in range(6)]
-    return bool(np.count_nonzero(np.concatenate(rows)) < _LEAST_DENSITY * 6 * n_states)
 
 
 def _interleaved(matrices: list[Any]) -> tuple[Moves, Array]:
@@ -151,14 +147,18 @@ def _interleaved(matrices: list[Any]) -> tuple[Moves, Array]:
     entries = int(starts[:, -1].sum(dtype=np.int64))
     if entries >= 2**32:
         raise InputError(f"transitions has {entries:,} entries; the limit is {2**32 - 1:,}.")
-    indptr = _kernels.interleaved_starts(starts)
+    indptr = _layout_kernels.interleaved_starts(starts)
     indices, data, sums = np.empty(entries, np.uint32), np.empty(entries), np.empty(shape)
     chances = [as_real(matrix.data, "transitions") for matrix in matrices]
 
-    def copy(start: int, stop: int) -> None:
-        for action, matrix in enumerate(matrices):
-            own = matrix.indptr, matrix.indices, chances[action]
-            _kernels.interleave(*own, action, indptr, indices, data, sums, start, stop)
+    def copy(actions: range, start: int, stop: int) -> None:
+        for action in actions:
+            own = matrices[action].indptr, matrices[action].indices, chances[action]
+            _layout_kernels.interleave(*own, action, indptr, indices, data, sums, start, stop)
 
-    over_states(copy, (), shape[0], entries if entries > 20_000 * shape[1] else 0)
+    work = entries if entries > 5_000 * shape[1] else 0  # Short calls would queue for the GIL
+    if shape[1] < 2 * _MOST_TASKS:
+        over_states(copy, (range(shape[1]),), shape[0], work)
+    else:
+        over_states(lambda first, last: copy(range(first, last), 0, shape[0]), (), shape[1], work)
     return Moves((indptr, indices, data, NO_ADDRESSES), shape), sums

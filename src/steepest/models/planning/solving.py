@@ -41,6 +41,7 @@ class Plan(Stored):
     converged: bool = True
     states: list | None = None
     actions: list | None = None
+    terminal: Array | None = None  # Whether each state ends the episode; None if none does
 
     def act(self, state: Any, time: int = 0) -> Any:
         """The action for a state, by their labels if the MDP has labels."""
@@ -68,6 +69,8 @@ class Plan(Stored):
         self._expect("values", np.shape(self.values))
         *times, n_states = np.shape(self.values) or (0,)
         self._expect("policy", (times[0] - 1, n_states) if times else (n_states,), kind="i")
+        if self.terminal is not None:
+            self._expect("terminal", (n_states,), kind="b")
         n_actions = np.inf if self.actions is None else len(self.actions)
         if ((self.policy < 0) | (self.policy >= n_actions)).any() or (
             self.states is not None and len(self.states) != n_states
@@ -137,7 +140,7 @@ def finite_horizon(mdp: MDP, horizon: int, *, final_values: Any = None) -> Plan:
         backups.back_up()
         values[time], policy[time] = backups.values + backups.residual, backups.policy
         error_bound += backups.noise
-    return Plan(values, policy, error_bound, horizon, True, mdp.states, mdp.actions)
+    return Plan(values, policy, error_bound, horizon, True, *_labels(mdp))
 
 
 def _solve(mdp: MDP, tol: float | None, max_iter: int, reduction: float) -> Plan:
@@ -158,7 +161,11 @@ def _solve(mdp: MDP, tol: float | None, max_iter: int, reduction: float) -> Plan
             ConvergenceWarning,
             stacklevel=3,
         )
-    return Plan(*found[:4], converged, mdp.states, mdp.actions)
+    return Plan(*found[:4], converged, *_labels(mdp))
+
+
+def _labels(mdp: MDP) -> tuple[Any, Any, Any]:
+    return mdp.states, mdp.actions, None if mdp._problem.closed else mdp.terminal
 
 
 def _action_chances(mdp: MDP, policy: Any) -> Array:

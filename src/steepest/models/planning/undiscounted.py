@@ -12,7 +12,7 @@ from scipy.sparse import csgraph
 
 from steepest.core.arrays import Array
 from steepest.errors import InputError
-from steepest.models.planning import _kernels
+from steepest.models.planning import _layout_kernels
 from steepest.models.planning.bellman import Backups, Problem
 from steepest.models.planning.discounted import Found
 from steepest.models.planning.evaluation import Evaluator
@@ -123,7 +123,7 @@ def _graph(rows: sparse.csr_array, usable: Array) -> sparse.csr_array:
 def _policy_towards(rows: sparse.csr_array, usable: Array, ends: Array) -> Array:
     """Usable actions that surely lead to one of `ends`; -1 in states that have no way there."""
     ends = ends & usable
-    distance = _distances(_graph(rows, usable), ends.any(axis=1))
+    distance = _distances(_graph(rows, usable), ends.max(axis=1))
     row, there = rows.nonzero()
     closer = np.bincount(row, distance[there] < distance[row // ends.shape[1]], ends.size) > 0
     expected = (rows @ np.minimum(distance + 1, len(ends) + 1)).reshape(ends.shape)
@@ -146,7 +146,7 @@ class _FreeLoops:
             if not len(leaving):
                 break
             free.put(leaving, False)
-            _kernels.drop_dead_ends(*_by_column(rows), free)
+            _layout_kernels.drop_dead_ends(*_by_column(rows), free)
         members = np.flatnonzero(free.any(axis=1))
         self._rows, self._free, self._group = rows, free, group
         self._members = members = members[np.argsort(group[members], kind="stable")]
