@@ -240,3 +240,16 @@ def test_save_and_load(tmp_path):
     steepest.save(kalman, tmp_path)
     with pytest.raises(InputError, match="damaged"):
         steepest.load(tmp_path)
+
+
+def test_the_default_prior_matches_an_exactly_diffuse_one():
+    A = block_diag(TREND, np.vstack((-np.ones(11), np.eye(10, 11))))  # A trend and twelve seasons
+    C, Q = np.eye(1, 13) + np.eye(1, 13, 2), np.diag([0.5, 0.01, 0.1] + [0] * 10)
+    y = 500 + data(150, 1, 0.1)[0]
+    peer = KalmanSmoother(1, 13, initialization="diffuse")
+    peer.bind(y.copy())
+    peer["transition"], peer["design"], peer["selection"] = A, C, np.eye(13)
+    peer["state_cov"], peer["obs_cov"] = Q, np.eye(1)
+    truth, smoothed = peer.smooth(), KalmanFilter(A, C, Q, 1).smooth(y)
+    assert_allclose(smoothed.means, truth.smoothed_state.T, atol=1e-6)
+    assert_allclose(smoothed.covariances, truth.smoothed_state_cov.T, atol=1e-6)

@@ -18,6 +18,7 @@ from steepest.core.engine.compiled import kernel
 _CANCELLED = 4e-15  # A difference this much smaller than its terms is zero
 _SETTLED = 1e-13
 _LEAST_VARIANCE = 1e-290
+_LEAST_SIZE_FOR_BLAS = 7
 _LOG_TWO_PI = math.log(2 * math.pi)
 
 
@@ -43,6 +44,21 @@ def factorise(matrix: Array, used: Array, factor: Array, variances: Array) -> No
 def _less(value: float, taken: float) -> float:
     left = value - taken
     return 0.0 if abs(left) < _CANCELLED * abs(value) else left
+
+
+@kernel
+def _cross(left: Array, right: Array, out: Array) -> None:
+    """`out = left.T @ right`."""
+    size = len(out)
+    if size >= _LEAST_SIZE_FOR_BLAS:
+        np.dot(left.T, right, out)
+        return
+    for i in range(size):
+        for k in range(size):
+            value = 0.0
+            for j in range(len(left)):
+                value += left[j, i] * right[j, k]
+            out[i, k] = value
 
 
 @kernel
@@ -77,11 +93,15 @@ def forward(
     """
     n, width, p = len(D), len(mean), observations.shape[1]
     fixed = max(len(A), len(Q), len(C), len(R)) == 1
-    rows, weights, weighted = np.zeros((width, 2 * n)), np.zeros(2 * n), np.zeros(2 * n)
+    spare = 15 if n > 6 else 0  # Zeros pad the rows to whole vectors
+    padded = (2 * n + spare) & ~spare
+    rows, weights = np.zeros((width, padded)), np.zeros(padded)
+    pivot, weighted = np.zeros(padded), np.zeros(padded)
     noise_factor, noise_D, every = np.zeros((n, n)), np.zeros(n), np.ones(n, np.bool_)
     old_factor, old_D, moved = np.zeros((n, n)), np.zeros(n), np.zeros(n)
     mixing, sensor_D, sensors = np.zeros((p, p)), np.zeros(p), np.zeros((p, n))
     gains, spreads, logs = np.zeros((p, width)), np.zeros(p), np.zeros(p)
+    left, right, whole = np.zeros((width, n)), np.zeros((width, n)), np.zeros((n, n))
     present, reading = np.zeros(p, np.bool_), np.zeros(p)
     settled, noise_known, total = False, False, 0.0
     mixed = len(R) > 1
@@ -128,8 +148,9 @@ def forward(
                     rows[i, j], rows[i, n + j] = i - n == j, 0.0
             # Gram-Schmidt makes the rows independent again
             for j in range(n - 1, -1, -1):
-                length, variance = 2 * n - j, 0.0
+                length, variance = (2 * n - j + spare) & ~spare, 0.0
                 for k in range(length):
+                    pivot[k] = rows[j, k]
                     weighted[k] = weights[k] * rows[j, k]
                     variance += weighted[k] * rows[j, k]
                 D[j] = 0.0 if variance < _LEAST_VARIANCE else variance
@@ -145,8 +166,7 @@ def forward(
                     factor[j, i] = share
                     if share != 0:
                         for k in range(length):
-                            moved_part = share * rows[j, k]
-                            rows[i, k] = _less(rows[i, k], moved_part)
+                            rows[i, k] = _less(rows[i, k], share * pivot[k])
 
         if changed:  # Turn the sensors that are present into independent ones
             c = min(t, len(C) - 1)
@@ -214,27 +234,20 @@ def forward(
                 total -= 0.5 * (logs[s] + surprise * surprise / spreads[s])
 
         if not settled:
-            if len(table) and width == n:
+            if len(table):
+                smoothing = width > n
+                for j in range(width):
+                    weight = weights[j] if smoothing else D[j]
+                    for i in range(n):
+                        right[j, i] = rows[n + i, j] if smoothing else factor[j, i]
+                        left[j, i] = weight * right[j, i]
+                _cross(left, right, whole)
+                skip = width * smoothing
                 for i in range(n):
-                    for k in range(n):
-                        table[count, i, k] = 0.0
-                    for j in range(i, n):
-                        value = D[j] * factor[j, i]
-                        for k in range(i + 1):
-                            table[count, i, k] += value * factor[j, k]
-                    for k in range(i):
-                        table[count, k, i] = table[count, i, k]
-            elif len(table):
-                for i in range(n):
-                    for k in range(width):
+                    for k in range(skip):
                         table[count, i, k] = factor[i, k]
-                    for k in range(width):
-                        weighted[k] = weights[k] * rows[n + i, k]
-                    for j in range(i + 1):
-                        value = 0.0
-                        for k in range(width):
-                            value += weighted[k] * rows[n + j, k]
-                        table[count, i, width + j] = table[count, j, width + i] = value
+                    for k in range(i + 1):
+                        table[count, i, skip + k] = table[count, k, skip + i] = whole[i, k]
             count += 1
             settled = fixed and advance
             for j in range(n):
@@ -274,7 +287,7 @@ def backward(
     """
     n = len(z)
     half, whole, earlier = np.zeros((n, n)), np.zeros((n, n)), np.zeros(2 * n)
-    settled, last = False, -1
+    block, settled, last = np.zeros((n, n)), False, -1
     for t in range(start, stop, -1):
         entry = index[t]
         if not (settled and entry == last):
@@ -282,20 +295,12 @@ def backward(
                 return t, count
             # First U spread U', and then the same for the step before's z
             for side in range(2):
-                skip = side * n
-                for i in range(n):
-                    for k in range(n):
-                        half[i, k] = whole[i, k] = 0.0
-                    for j in range(0 if side else i, n):
-                        value = steps[entry, j, skip + i]
-                        for k in range(n):
-                            half[i, k] += value * spread[j, k]
                 for j in range(n):
-                    column = steps[entry, j, skip:]
+                    columns = steps[entry, j, side * n :]
                     for i in range(n):
-                        value = half[i, j]
-                        for k in range(i + 1):
-                            whole[i, k] += value * column[k]
+                        block[j, i] = columns[i]
+                _cross(spread, block, half)
+                _cross(block, half, whole)
                 for i in range(n):
                     whole[i, i] = max(whole[i, i], 0.0)
                     if side == 0:
