@@ -3,26 +3,43 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import NotFittedError
 
-from steepest.core import frames
-from steepest.core.arrays import Array
+from steepest.core import frames, rowwise
+from steepest.core.arrays import Array, is_on_device, namespace, to_host
 from steepest.core.engine.block import Batch
-from steepest.core.engine.memory import MemoryRows
+from steepest.core.engine.rows import Rows, merged
+from steepest.core.engine.spool import Stream
 from steepest.core.engine.threads import serial_blas
-from steepest.core.inputs import as_finite, as_matrix, as_target, as_weights
-from steepest.core.labels import codes_among, encode_labels, with_class_weights
+from steepest.core.inputs import (
+    as_device_matrix,
+    as_finite,
+    as_matrix,
+    as_some_weights,
+    as_target,
+    require_some_weight,
+)
+from steepest.core.labels import (
+    LabelTotals,
+    codes_among,
+    encode_labels,
+    labelled,
+    with_class_weights,
+)
 from steepest.core.parameters import Rule
 from steepest.core.progress import OnStep, reported, unwatched
+from steepest.core.sources import opening, reading
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+_TIED_TO_A_FIT = ("labels_", "_on_step", "_skl_callbacks", "_callback", "_continuation")
 
 
 def fitting(fit: Method) -> Method:
@@ -61,12 +78,20 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
 
     _rules: ClassVar[dict[str, Rule]] = {}
     _accepts_sparse: ClassVar[bool] = True
+    # Whether it uses its rows through `Rows` alone, so that they can stay where they are
+    _is_pass_based: ClassVar[bool] = False
+    # The methods that answer for each row alone, if the class has them
+    _rowwise: ClassVar[tuple[str, ...]] = rowwise.ANSWERS
 
     _on_step: OnStep = staticmethod(unwatched)
     _categories: frames.Categories | None = None
 
     n_features_in_: int
     classes_: Array
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        rowwise.extend(cls, cls._rowwise)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -100,6 +125,10 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
 
     def _matrix(self, X: Any, *, first: bool = False) -> Any:
         """X as numbers. The `first` X sets the columns, and later ones must match them."""
+        stays_on_device = False
+        if type(X) is not np.ndarray:
+            stays_on_device = self._is_pass_based and is_on_device(X)
+            X = X if stays_on_device else opening.whole(X)
         frame = frames.as_frame(X)
         if first:
             self.__dict__.pop("feature_names_in_", None)
@@ -109,7 +138,10 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
         if frame is None:
             if self._categories:
                 raise InputError("This model was fitted on a frame with categories: pass a frame.")
-            matrix = as_matrix(X, accept_sparse=self._accepts_sparse)
+            if stays_on_device:
+                matrix = as_device_matrix(X)
+            else:
+                matrix = as_matrix(X, accept_sparse=self._accepts_sparse)
             self._match_width(matrix.shape[1], first)
             return matrix
         if first:
@@ -133,43 +165,83 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
                 f"{self.n_features_in_} features as input."
             )
 
-    def _rows(self, matrix: Any, **columns: Array | None) -> MemoryRows:
-        """The matrix and its per-row columns, without the rows that weigh nothing."""
-        given = {name: values for name, values in columns.items() if values is not None}
-        rows = MemoryRows(matrix, given, names=self._column_names)
-        if "weight" in given and not given["weight"].all():
-            rows.require_finite()  # No total will include these rows
-            return rows.take(np.flatnonzero(given["weight"]))
-        return rows
+    def _rows(self, matrix: Any, **columns: Array | None) -> Rows:
+        """The matrix and its checked per-row columns, without the rows that weigh nothing."""
+        weight = columns.get("weight")
+        require_some_weight(weight is None or weight.any())
+        return reading.rows_with_weight(matrix, columns, self._column_names)
 
     def _column_names(self) -> list[str] | None:
         return self._feature_names() if "feature_names_in_" in vars(self) else None
 
+    def _rows_of(self, X: Any, prepare: reading.Prepare, *, first: bool, **given: Any) -> Rows:
+        """Any X as rows. `prepare(n_rows, **given)` makes the columns, for all rows or a part."""
+        if type(X) is not np.ndarray:
+            if self._reads_in_parts(X):
+                return self._open_parts(X, first, given).rows(prepare)
+            X, given = opening.without_named_columns(X, given)
+            given = {name: opening.whole_column(values) for name, values in given.items()}
+        matrix = self._matrix(X, first=first)
+        return self._rows(matrix, **prepare(matrix.shape[0], **given))
+
+    def _weighted_rows(self, X: Any, sample_weight: Any = None, *, first: bool = True) -> Rows:
+        def prepare(n_rows: int, weight: Any = None) -> dict[str, Any]:
+            return {"weight": as_some_weights(weight, n_rows)}
+
+        return self._rows_of(X, prepare, first=first, weight=sample_weight)
+
     def _regression_rows(
         self, X: Any, y: Any, sample_weight: Any, *, first: bool = True, several: bool = False
-    ) -> MemoryRows:
+    ) -> Rows:
         """Rows with a float `y`, which may have a column a target if `several`."""
-        matrix = self._matrix(X, first=first)
-        y = as_finite(as_target(y, matrix.shape[0], several=several), "y")
-        return self._rows(matrix, y=y, weight=as_weights(sample_weight, len(y)))
+
+        def prepare(n_rows: int, y: Any = None, weight: Any = None) -> dict[str, Any]:
+            y = as_finite(as_target(y, n_rows, several=several), "y")
+            return {"y": y, "weight": as_some_weights(weight, n_rows)}
+
+        return self._rows_of(X, prepare, first=first, y=y, weight=sample_weight)
 
     def _classification_rows(
         self, X: Any, y: Any, sample_weight: Any, *, first: bool = True, classes: Any = None
-    ) -> MemoryRows:
+    ) -> Rows:
         """Rows whose `y` is the place in `classes_`, weighted by `class_weight` if there is one.
 
         A class whose rows all weigh nothing is no class, unless `classes` lists it.
         """
-        matrix = self._matrix(X, first=first)
-        y = as_target(y, matrix.shape[0])
+        if not self._reads_in_parts(X):
+
+            def learn(n_rows: int, **given: Any) -> dict[str, Any]:
+                return self._learn_labels(*labelled(n_rows, **given), first, classes)
+
+            return self._rows_of(X, learn, first=first, y=y, weight=sample_weight)
+
+        # The labels' totals teach what the labels would, and give a table to look each one up in
+        opened = self._open_parts(X, first, {"y": y, "weight": sample_weight})
+        seen, totals = opened.parts().fold(LabelTotals.of_part, merged)
+        table = self._learn_labels(seen, totals, first, classes)
+        factors = table["weight"] / np.where(totals > 0, totals, 1.0)
+        is_reweighted = vars(self).get("class_weight") is not None
+
+        def look_up(n_rows: int, **given: Any) -> dict[str, Any]:
+            y, weight = labelled(n_rows, **given)
+            at = codes_among(y, seen)
+            if is_reweighted:
+                weight = factors[at] if weight is None else factors[at] * weight
+            return {"y": table["y"][at], "weight": weight}
+
+        return opened.rows(look_up)
+
+    def _learn_labels(
+        self, y: Array, weight: Array | None, first: bool, classes: Any
+    ) -> dict[str, Any]:
         learn_classes = first and classes is None
         if learn_classes:
             self.classes_, codes = encode_labels(y)
         else:
             if first:
-                self.classes_ = encode_labels(np.asarray(classes))[0]
+                self.classes_ = encode_labels(np.asarray(to_host(classes)))[0]
             codes = codes_among(y, self.classes_)
-        weight = as_weights(sample_weight, len(y))
+        require_some_weight(weight is None or weight.any())
         weight = with_class_weights(vars(self).get("class_weight"), self.classes_, codes, weight)
         if learn_classes and weight is not None:
             present = np.bincount(codes, weight) > 0
@@ -180,16 +252,40 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
                 "A classifier needs rows of at least two classes, but y has only one class: "
                 f"{self.classes_.tolist()}."
             )
-        return self._rows(matrix, y=codes, weight=weight)
+        return {"y": codes, "weight": weight}
+
+    def _reads_in_parts(self, X: Any) -> bool:
+        return type(X) is not np.ndarray and self._is_pass_based and opening.is_in_parts(X)
+
+    def _open_parts(self, X: Any, first: bool, given: dict[str, Any]) -> reading.Reading:
+        """Learn or check the columns of an X in parts."""
+        source = opening.open_source(X, given)
+        row = to_host(reading.first_row(source))
+        self._matrix(row, first=first)
+        frame = frames.as_frame(row)
+        if first and frame is not None and frames.may_have_categories(frame):
+            source = source.parts() if isinstance(source, Stream) else source
+            if categories := reading.categories_of(source, self._needs_reference_levels()):
+                self._categories = categories
+        reader = self._detached()
+        return reading.Reading(source, lambda X: reader._matrix(to_host(X)), self._column_names())
+
+    def _detached(self) -> Self:
+        """A copy for work that is done later or elsewhere, with nothing of the training rows."""
+        copy = object.__new__(type(self))
+        kept = (name for name in vars(self) if not name.startswith(_TIED_TO_A_FIT))
+        copy.__dict__.update({name: vars(self)[name] for name in kept})
+        return copy
 
     def _map(self, X: Any, compute: Callable[[Batch], Array]) -> Array:
         """`compute` over new rows. NaN or infinity in a row must spoil that row's result."""
         return self._map_rows(self._rows(self._matrix(X)), compute)
 
-    def _map_rows(self, rows: MemoryRows, compute: Callable[[Batch], Array]) -> Array:
+    def _map_rows(self, rows: Rows, compute: Callable[[Batch], Array]) -> Array:
         with np.errstate(invalid="ignore", over="ignore"):
             result = rows.map(compute)
-            if not math.isfinite(result.sum()):
+            total = result.sum() if type(result) is np.ndarray else namespace(result).sum(result)
+            if not math.isfinite(total):
                 rows.require_finite()
         return result
 

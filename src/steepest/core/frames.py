@@ -1,7 +1,7 @@
 """A pandas or Polars frame as a matrix: numbers as they are, categories as indicator columns."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -13,6 +13,7 @@ from steepest.core.stored import Stored
 from steepest.errors import InputError, suggest
 
 _MOST_DENSE_INDICATORS = 256
+_CATEGORY_TYPES, _TEXT_TYPES = (nw.Categorical, nw.Enum), (nw.String, nw.Object)
 
 
 def as_frame(X: Any) -> Any:
@@ -45,6 +46,41 @@ def in_order_of(frame: Any, names: list[str]) -> Any:
     return frame.select(names)
 
 
+def may_have_categories(frame: Any) -> bool:
+    return any(dtype in _CATEGORY_TYPES + _TEXT_TYPES for dtype in frame.schema.dtypes())
+
+
+def category_positions(frame: Any) -> list[int]:
+    return [
+        position
+        for position, dtype in enumerate(frame.schema.dtypes())
+        if dtype in _CATEGORY_TYPES
+        or (dtype in _TEXT_TYPES and not holds_numbers(frame[:, position]))
+    ]
+
+
+class Levels(NamedTuple):
+    """The levels that a column holds, and any order that its type declares for them."""
+
+    present: set[str | None]
+    declared: list[str | None]
+
+    @classmethod
+    def of(cls, series: Any) -> "Levels":
+        is_ordered = series.dtype == nw.Enum or _is_pandas_category(series)
+        declared = _as_text(series.cat.get_categories()) if is_ordered else []
+        return cls(set(_as_text(series.unique())), declared)
+
+    def merge(self, other: "Levels") -> "Levels":
+        agreed = self.declared if self.declared == other.declared else []
+        return Levels(self.present | other.present, agreed)
+
+    def ordered(self) -> list[str | None]:
+        first = [level for level in self.declared if level in self.present]
+        rest = self.present.difference(first)
+        return first + sorted(rest, key=lambda level: (level is None, level))
+
+
 @dataclass
 class Categories(Stored):
     """The levels of a frame's category columns, by position. A gap is the level None.
@@ -58,12 +94,7 @@ class Categories(Stored):
 
     @classmethod
     def of(cls, frame: Any, *, reference: bool) -> "Categories | None":
-        levels = {
-            position: _levels(frame[:, position])
-            for position, dtype in enumerate(frame.schema.dtypes())
-            if dtype in (nw.Categorical, nw.Enum)
-            or (dtype in (nw.String, nw.Object) and not holds_numbers(frame[:, position]))
-        }
+        levels = {at: Levels.of(frame[:, at]).ordered() for at in category_positions(frame)}
         return cls(levels, reference) if levels else None
 
     def expand(self, frame: Any, *, accept_sparse: bool) -> Any:
@@ -145,17 +176,6 @@ def _as_text(series: Any) -> list[str | None]:
         None if gap else str(int(value) if type(value) is float and value.is_integer() else value)
         for value, gap in zip(series.to_list(), gaps, strict=True)
     ]
-
-
-def _levels(series: Any) -> list[str | None]:
-    present = set(_as_text(series.unique()))
-    declared = (
-        []
-        if series.dtype != nw.Enum and not _is_pandas_category(series)
-        else (_as_text(series.cat.get_categories()))
-    )
-    ordered = [level for level in declared if level in present]
-    return ordered + sorted(present.difference(ordered), key=lambda level: (level is None, level))
 
 
 def _is_pandas_category(series: Any) -> bool:

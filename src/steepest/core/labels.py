@@ -1,14 +1,20 @@
 """Class labels as codes from 0, and the weights that go with them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steepest.core.arrays import Array
-from steepest.core.inputs import require_rows
+from steepest.core.engine.parts import Part
+from steepest.core.inputs import as_some_weights, as_target, require_rows
 from steepest.errors import InputError
 
 _WIDEST_RANGE_TO_COUNT = 1 << 16
+
+
+def labelled(n_rows: int, y: Any = None, weight: Any = None) -> tuple[Array, Array | None]:
+    """The labels and the weights of some rows, checked."""
+    return as_target(y, n_rows), as_some_weights(weight, n_rows)
 
 
 def encode_labels(y: Array) -> tuple[Array, Array]:
@@ -78,3 +84,22 @@ def with_class_weights(
         if not (np.isfinite(by_class) & (by_class >= 0)).all():
             raise InputError(f"class_weight must be finite and not negative: {class_weight}.")
     return by_class[codes] if weight is None else by_class[codes] * weight
+
+
+class LabelTotals(NamedTuple):
+    """The sorted labels of some rows, and the weight of each."""
+
+    labels: Array
+    weight: Array
+
+    @classmethod
+    def of(cls, y: Array, weight: Array | None) -> "LabelTotals":
+        labels, codes = encode_labels(y)
+        return cls(labels, np.bincount(codes, weight, len(labels)).astype(np.float64))
+
+    @classmethod
+    def of_part(cls, part: Part) -> "LabelTotals":
+        return cls.of(*labelled(part.matrix.shape[0], **part.columns))
+
+    def merge(self, other: "LabelTotals") -> "LabelTotals":
+        return LabelTotals.of(*map(np.concatenate, zip(self, other, strict=True)))

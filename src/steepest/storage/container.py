@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from steepest import __version__
-from steepest.errors import InputError
+from steepest.errors import InputError, MissingExtraError
 from steepest.storage.codec import FindClass, Tensors, pack, unpack
 
 FORMAT_VERSION = 1
@@ -60,6 +60,8 @@ def read(path: Path, find_class: FindClass) -> Any:
         if metadata.pop("checksum", None) != _checksum(metadata, tensors):
             raise InputError("its checksum does not match its contents")
         return unpack(json.loads(metadata["model"]), tensors, find_class)
+    except MissingExtraError:
+        raise
     except _MALFORMED as error:
         cause = error if isinstance(error, InputError) else "its parts do not fit together"
         raise InputError(f"The model file {path} is damaged: {str(cause).rstrip('.')}.") from error

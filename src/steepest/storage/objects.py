@@ -8,6 +8,7 @@ import typing
 from functools import cached_property
 from typing import Any
 
+from steepest.core.sources.opening import whole
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 
@@ -16,7 +17,7 @@ def attributes_of(stored: Stored) -> dict[str, Any]:
     """Return the attributes to save: all but caches and scikit-learn's callbacks."""
     cls = type(stored)
     state = {
-        name: value
+        name: whole(value)  # The labels of a fit on Dask or on a GPU are still there
         for name, value in vars(stored).items()
         if not isinstance(inspect.getattr_static(cls, name, None), cached_property)
         and not name.startswith("_skl_callbacks")

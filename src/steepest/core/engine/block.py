@@ -14,9 +14,13 @@ class Block(Protocol):
     """
 
     shape: tuple[int, int]
+    is_compiled: bool  # Whether compiled loops can read the rows where they are
 
     def centred(self, centre: Array) -> "Block":
         """The stored rows minus `centre`. Nothing is computed until a product is asked for."""
+
+    def filled(self, value: float) -> Array:
+        """This value for each row, where the block lives."""
 
     def matvec(self, coef: Array) -> Array:
         """`coef @ X.T`: one value a row for each vector of coefficients."""

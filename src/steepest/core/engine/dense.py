@@ -8,7 +8,8 @@ from steepest.core.arrays import Array, read_only
 from steepest.core.engine import _dense_kernels as kernels
 from steepest.core.engine import _group_kernels as group_kernels
 from steepest.core.engine._product_kernels import product as centred_product
-from steepest.core.engine.block import median_of_three
+from steepest.core.engine.block import Block, median_of_three
+from steepest.core.engine.plain import PlainBlock
 
 NO_WEIGHT = np.empty(0)
 NO_EXTRA = np.empty((0, 0))
@@ -29,6 +30,7 @@ class DenseBlock:
     """Rows `start:stop` of a contiguous float32 or float64 matrix. See `Block` for the methods."""
 
     __slots__ = ("_centre", "_matrix", "_start", "_stop", "_written", "shape")
+    is_compiled = True
 
     def __init__(self, matrix: Array, start: int, stop: int, centre: Array | None = None) -> None:
         self._matrix, self._start, self._stop = matrix, start, stop
@@ -40,6 +42,9 @@ class DenseBlock:
 
     def centred(self, centre: Array) -> "DenseBlock":
         return DenseBlock(self._matrix, self._start, self._stop, centre)
+
+    def filled(self, value: float) -> Array:
+        return np.full(self.shape[0], value)
 
     def matvec(self, coef: Array) -> Array:
         if coef.ndim == 2:
@@ -159,3 +164,10 @@ class DenseBlock:
         if self._written is None:
             self._written = self._matrix[self._start : self._stop] - self._centre
         return self._written
+
+
+def block_of(matrix: Array) -> Block:
+    """A block of a contiguous float matrix that was computed from another block."""
+    if isinstance(matrix, np.ndarray):
+        return DenseBlock(read_only(matrix), 0, len(matrix))
+    return PlainBlock(matrix)

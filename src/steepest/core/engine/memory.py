@@ -1,14 +1,16 @@
 """Rows held in memory, worked on in cache-sized tiles by the thread pool."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from steepest.core.arrays import EPSILON, Array, read_only
+from steepest.core.arrays import EPSILON, SINGLE_EPSILON, Array, read_only
 from steepest.core.engine.block import Batch, Block
 from steepest.core.engine.dense import DenseBlock
-from steepest.core.engine.rows import S
+from steepest.core.engine.positions import between_runs, rows_at_marks, spread_over
+from steepest.core.engine.rows import S, merged
 from steepest.core.engine.sparse import SparseBlock, parts_of
 from steepest.core.engine.threads import fold_tasks, run_tasks
 from steepest.errors import InputError
@@ -18,14 +20,15 @@ from steepest.errors import InputError
 _TILE_CELLS = 1 << 19
 _TILE_ROWS = 1 << 15
 _FEWEST_CELLS_FOR_THREADS = 1 << 17
-_SINGLE_EPSILON = float(np.finfo(np.float32).eps)
+_CELLS_LIKE_A_STEP = 32  # A step along a run of rows takes about as long as reading these
 
 
 class MemoryRows:
     """A contiguous or CSR float matrix and its per-row columns. See `Rows` for the methods.
 
     `index` picks rows of the matrix; `columns` have an entry for each row picked. `names`
-    is asked for the features' names only if an error needs one.
+    is asked for the features' names only if an error needs one. No tile cuts a run of rows that
+    the column "starts" marks.
     """
 
     def __init__(
@@ -38,72 +41,107 @@ class MemoryRows:
     ) -> None:
         self.is_sparse = not isinstance(matrix, np.ndarray)
         self._matrix: Any = matrix if self.is_sparse else read_only(matrix)
-        self._columns, self._names, self._index = columns or {}, names, index
+        self.columns, self._names, self._index = columns or {}, names, index
         height, self.n_features = matrix.shape
         self.n_rows = height if index is None else len(index)
-        self.n_stored = matrix.size * self.n_rows // max(height, 1)
-        self.precision = EPSILON if matrix.dtype.itemsize == 8 else _SINGLE_EPSILON
-        self._tile_count = self._count_tiles(_TILE_CELLS)
+        self.n_given, self.n_stored = height, matrix.size * self.n_rows // max(height, 1)
+        self.precision = EPSILON if matrix.dtype.itemsize == 8 else SINGLE_EPSILON
+        self._edges = self._tile_edges(_TILE_CELLS)
+
+    def __sizeof__(self) -> int:
+        """Dask asks, to place its tasks."""
+        return self.n_stored * (12 if self.is_sparse else 8)
 
     def has(self, column: str) -> bool:
-        return column in self._columns
+        return column in self.columns
 
     def shape_of(self, column: str) -> tuple[int, ...]:
-        return self._columns[column].shape[1:]
+        return self.columns[column].shape[1:]
 
     def reduce(self, summarise: Callable[[Batch], S], *, quadratic: bool = False) -> S:
-        count = self._tile_count
-        if quadratic and count > 1:
-            count = self._count_tiles(max(_TILE_CELLS, 8 * self.n_features**2))
-        if count == 1:
+        edges = self._edges
+        if quadratic and len(edges) > 2:
+            edges = self._tile_edges(max(_TILE_CELLS, 8 * self.n_features**2))
+        if len(edges) == 2:
             return summarise(self.gather())
         return fold_tasks(
-            lambda tile: summarise(self._batch(*self._span(tile, count))),
-            count,
-            lambda total, part: total.merge(part),
+            lambda tile: summarise(self._batch(*edges[tile : tile + 2])), len(edges) - 1, merged
         )
 
+    def update(
+        self, summarise: Callable[[Batch], S], *, quadratic: bool = False
+    ) -> tuple[S, "MemoryRows"]:
+        return self.reduce(summarise, quadratic=quadratic), self
+
     def map(self, compute: Callable[[Batch], Array]) -> Array:
-        if self._tile_count == 1:
+        if len(self._edges) == 2:
             return compute(self.gather())
         first = compute(self._batch(0, 1))  # Tells the shape and type of the result
         out = np.empty((self.n_rows, *first.shape[1:]), first.dtype)
 
         def fill(tile: int) -> None:
-            start, stop = self._span(tile, self._tile_count)
+            start, stop = self._edges[tile : tile + 2]
             out[start:stop] = compute(self._batch(start, stop))
 
-        run_tasks(fill, self._tile_count)
+        run_tasks(fill, len(self._edges) - 1)
         return out
 
     def with_column(self, name: str, compute: Callable[[Batch], Array]) -> "MemoryRows":
-        columns = {**self._columns, name: self.map(compute)}
+        return self.with_values(name, self.map(compute))
+
+    def with_values(self, name: str, values: Array) -> "MemoryRows":
+        return self.with_columns({name: values})
+
+    def with_columns(self, columns: dict[str, Array]) -> "MemoryRows":
+        columns = self.columns | columns
         return MemoryRows(self._matrix, columns, names=self._names, index=self._index)
 
+    def column(self, name: str) -> Array:
+        return self.columns[name]
+
+    def in_runs(self, lengths: Array) -> "MemoryRows":
+        starts = np.zeros(self.n_rows + 1, bool)
+        starts[0] = starts[np.cumsum(lengths)] = True
+        return self.with_values("starts", starts[:-1])
+
     def take(self, index: Array) -> "MemoryRows":
-        columns = {name: values[index] for name, values in self._columns.items()}
+        columns = {name: values[index] for name, values in self.columns.items()}
         return MemoryRows(self._matrix, columns, names=self._names, index=self._positions(index))
 
     def select(self, features: Array) -> "MemoryRows":
         by_rows = not self.is_sparse and self._matrix.flags.c_contiguous
         matrix = self._matrix.take(features, axis=1) if by_rows else self._matrix[:, features]
-        return MemoryRows(matrix, self._columns, index=self._index)
+        return MemoryRows(matrix, self.columns, index=self._index)
 
     def sample(self, size: int) -> "MemoryRows":
-        if size >= self.n_rows:
-            return self
-        # One row from each of `size` equal stretches: neither sorting nor a period can mislead it
-        edges = np.arange(size + 1) * self.n_rows // size
-        index = np.random.default_rng(0).integers(edges[:-1], edges[1:])
-        columns = {name: values[index] for name, values in self._columns.items()}
+        return self if size >= self.n_rows else self.copied(spread_over(self.n_rows, size))
+
+    def draw(self, chance: Callable[[Batch], Array], marks: Array) -> tuple["MemoryRows", Array]:
+        index, times = rows_at_marks(self.map(chance), marks)
+        return self.copied(index), times
+
+    def typical_row(self) -> Array:
+        return self._block(0, self._edges[1]).typical_row()
+
+    def held(self) -> "MemoryRows":
+        return self
+
+    def copied(self, index: Array) -> "MemoryRows":
+        """The rows at these positions, in a matrix of their own."""
+        columns = {name: values[index] for name, values in self.columns.items()}
         return MemoryRows(self._copy(self._positions(index)), columns)
 
+    def compact(self) -> "MemoryRows":
+        """The same rows, with no others behind them to be sent along."""
+        return MemoryRows(self.matrix(), self.columns)
+
     def batches(self) -> Iterator[Batch]:
-        for tile in range(self._tile_count):
-            yield self._batch(*self._span(tile, self._tile_count))
+        """The batches in order, for work that cannot be spread."""
+        for start, stop in itertools.pairwise(self._edges):
+            yield self._batch(start, stop)
 
     def gather(self) -> Batch:
-        return Batch(self._block(0, self.n_rows), self._columns)
+        return Batch(self._block(0, self.n_rows), self.columns)
 
     def matrix(self) -> Any:
         """The stored array or CSR matrix, for a model that drives its own work over it."""
@@ -114,7 +152,7 @@ class MemoryRows:
         return self._matrix, self._positions(np.arange(self.n_rows))
 
     def require_finite(self) -> None:
-        cell = self._first_cell_not_finite()
+        cell = self.first_cell_not_finite()
         if cell is not None:
             row, column = cell
             what = "NaN" if np.isnan(self._matrix[row, column]) else "infinity"
@@ -125,7 +163,7 @@ class MemoryRows:
                 "Fill or drop such cells first; `steepest.train` does so by itself."
             )
 
-    def _first_cell_not_finite(self) -> tuple[int, int] | None:
+    def first_cell_not_finite(self) -> tuple[int, int] | None:
         if self.is_sparse:
             finite = np.isfinite(self._matrix.data)
             if finite.all():
@@ -141,20 +179,21 @@ class MemoryRows:
                 return start + int(row), int(column)
         return None
 
-    def _count_tiles(self, cells: int) -> int:
-        """Depends on the shape alone, never on the number of threads."""
-        if self.n_stored < _FEWEST_CELLS_FOR_THREADS:
-            return 1
+    def _tile_edges(self, cells: int) -> Sequence[int]:
+        """They depend on the shape alone, never on the number of threads."""
+        starts = self.columns.get("starts")
+        stored = self.n_stored + (0 if starts is None else _CELLS_LIKE_A_STEP * self.n_rows)
+        if stored < _FEWEST_CELLS_FOR_THREADS:
+            return 0, self.n_rows
         cells = max(cells, 16 * self.n_features)  # Each tile costs a few feature-length vectors
         rows = max(_TILE_ROWS, _TILE_ROWS * cells // _TILE_CELLS, 2 * self.n_features)
-        pairs = max(-(-self.n_stored // (2 * cells)), -(-self.n_rows // (2 * rows)))
-        return min(2 * pairs, self.n_rows)
-
-    def _span(self, tile: int, count: int) -> tuple[int, int]:
-        return tile * self.n_rows // count, (tile + 1) * self.n_rows // count
+        pairs = max(-(-stored // (2 * cells)), -(-self.n_rows // (2 * rows)))
+        count = min(2 * pairs, self.n_rows)
+        edges = [tile * self.n_rows // count for tile in range(count + 1)]
+        return edges if starts is None else between_runs(edges, np.flatnonzero(starts))
 
     def _batch(self, start: int, stop: int) -> Batch:
-        columns = {name: values[start:stop] for name, values in self._columns.items()}
+        columns = {name: values[start:stop] for name, values in self.columns.items()}
         return Batch(self._block(start, stop), columns)
 
     def _block(self, start: int, stop: int) -> Block:

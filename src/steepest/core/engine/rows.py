@@ -1,10 +1,13 @@
 """What a model may ask of all its rows, wherever they are."""
 
-from collections.abc import Callable, Iterator
-from typing import Protocol, Self, TypeVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from steepest.core.arrays import Array
 from steepest.core.engine.block import Batch
+
+if TYPE_CHECKING:
+    from steepest.core.engine.memory import MemoryRows
 
 
 class Statistic(Protocol):
@@ -16,10 +19,19 @@ class Statistic(Protocol):
 S = TypeVar("S", bound=Statistic)
 
 
+def merged(first: S, second: S) -> S:
+    return first.merge(second)
+
+
 class Rows(Protocol):
-    """A source of rows. Functions given to it see one non-empty `Batch`, on any thread."""
+    """A source of rows: in memory, on a device, on disk or on other machines.
+
+    A function given to it sees one non-empty `Batch`, on any thread of any process. So it returns
+    what it finds, and changes nothing outside.
+    """
 
     n_rows: int
+    n_given: int  # With the rows that were left out because they weigh nothing
     n_features: int
     n_stored: int  # Cells that a pass reads
     is_sparse: bool
@@ -37,26 +49,52 @@ class Rows(Protocol):
         Pass `quadratic` for one with a cell for each pair of features: it gets taller batches.
         """
 
+    def update(
+        self, summarise: Callable[[Batch], S], *, quadratic: bool = False
+    ) -> tuple[S, "Rows"]:
+        """`reduce`, where `summarise` may write in the columns that `with_column` has added.
+
+        Go on with the rows that come back, which have the new values.
+        """
+
     def map(self, compute: Callable[[Batch], Array]) -> Array:
-        """The batches' results, each with rows along its first axis, joined in order."""
+        """The batches' results, each with rows along its first axis, joined in order.
+
+        They are brought together, so a fit that needs no more than a total uses `reduce`.
+        """
 
     def with_column(self, name: str, compute: Callable[[Batch], Array]) -> "Rows":
         """The same rows with one more per-row column, computed once."""
 
+    def with_values(self, name: str, values: Array) -> "Rows":
+        """The same rows with this NumPy array as a per-row column."""
+
+    def column(self, name: str) -> Any:
+        """A per-row column to hand to the user. It stays where the rows are."""
+
+    def in_runs(self, lengths: Array) -> "Rows":
+        """The same rows, in batches that cut no run. The column "starts" marks each run's first."""
+
     def take(self, index: Array) -> "Rows":
-        """The rows at these positions, such as a fold. Nothing large is copied."""
+        """The rows at these rising positions, such as a fold. Nothing large is copied."""
 
     def select(self, features: Array) -> "Rows":
         """The same rows with only these features."""
 
-    def sample(self, size: int) -> "Rows":
-        """About `size` rows from all over, always the same ones, held in memory."""
+    def sample(self, size: int) -> "MemoryRows":
+        """About `size` rows from all over, always the same ones."""
 
-    def batches(self) -> Iterator[Batch]:
-        """The batches in order, for work that cannot be spread."""
+    def draw(self, chance: Callable[[Batch], Array], marks: Array) -> tuple["MemoryRows", Array]:
+        """The rows where the running total of `chance` passes rising marks; and how many each."""
+
+    def typical_row(self) -> Array:
+        """A cheap point near the rows, exact in any constant column, to centre on."""
+
+    def held(self) -> "MemoryRows":
+        """All the rows in this process's memory, or an error if they do not fit."""
 
     def gather(self) -> Batch:
-        """All rows as one batch, for a model that needs them together."""
+        """`held`, as one batch."""
 
     def require_finite(self) -> None:
         """Raise the error that names the first NaN or infinity.

@@ -42,6 +42,7 @@ class SparseBlock:
     """
 
     __slots__ = ("_centre", "_parts", "shape")
+    is_compiled = True
 
     def __init__(
         self, parts: tuple[Array, Array, Array], width: int, centre: Array | None = None
@@ -51,6 +52,9 @@ class SparseBlock:
 
     def centred(self, centre: Array) -> "SparseBlock":
         return SparseBlock(self._parts, self.shape[1], centre)
+
+    def filled(self, value: float) -> Array:
+        return np.full(self.shape[0], value)
 
     def matvec(self, coef: Array) -> Array:
         out = np.zeros((self.shape[0], *coef.shape[:-1]))

@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from steepest.core.arrays import EPSILON, Array
+from steepest.core.arrays import EPSILON, Array, namespace, to_host
 from steepest.core.engine.block import Block
+from steepest.core.engine.plain import membership
 from steepest.core.engine.rows import Rows
 from steepest.core.statistics.moments import Moments, reject_overflow
 from steepest.core.stored import Stored
@@ -34,13 +35,11 @@ class GroupMoments(Stored):
     def of(
         cls, block: Block, groups: Array, count: int, weight: Array | None, form: Form = "diagonal"
     ) -> "GroupMoments":
-        totals = np.bincount(groups, weight, count).astype(np.float64)
+        totals = weight_by_group(groups, count, weight)
         present = (totals > 0)[:, None]
         divisor = np.where(present, totals[:, None], 1.0)
         # Centring on one of the group's own rows is exact in a column that is constant there
-        member = np.zeros(count, np.intp)
-        member[groups] = np.arange(len(groups))
-        mean, scatter = block.rows_at(member), None
+        mean, scatter = block.rows_at(member_of_each(groups, count)), None
         for _ in range(2):
             if form == "diagonal":
                 sums, about_row = block.group_spread(groups, mean, weight)
@@ -107,6 +106,21 @@ class GroupMoments(Stored):
         self._expect("squares", (count, width))
         if self.scatter is not None:
             self._expect("scatter", (width, width), (count, width, width))
+
+
+def weight_by_group(groups: Array, count: int, weight: Array | None) -> Array:
+    if isinstance(groups, np.ndarray):
+        return np.bincount(groups, weight, count).astype(np.float64)
+    return to_host(namespace(groups).sum(membership(groups, count, weight), axis=1))
+
+
+def member_of_each(groups: Array, count: int) -> Array:
+    """The position of one row of each group; 0 for a group that has none."""
+    if not isinstance(groups, np.ndarray):
+        return to_host(namespace(groups).argmax(membership(groups, count), axis=1))
+    member = np.zeros(count, np.intp)
+    member[groups] = np.arange(len(groups))
+    return member
 
 
 def group_moments(rows: Rows, count: int, form: Form = "diagonal") -> GroupMoments:

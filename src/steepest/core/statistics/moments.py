@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steepest.core.arrays import Array, namespace
+from steepest.core.arrays import Array, beside, namespace, to_host
 from steepest.core.engine.block import Batch, Block, median_of_three
 from steepest.core.engine.rows import Rows
 from steepest.core.stored import Stored
@@ -35,9 +35,9 @@ class Moments(Stored):
         shift = block.typical_row()
         if extra is not None:
             middle = median_of_three(extra[0, :], extra[count // 2, :], extra[-1, :])
-            shift = np.concatenate((shift, middle))
+            shift = np.concatenate((shift, to_host(middle)))
         for _ in range(2):
-            shifted = None if extra is None else extra - namespace(extra).asarray(shift[width:])
+            shifted = None if extra is None else extra - beside(extra, shift[width:])
             gram = block.centred(shift[:width]).gram(weight, shifted)
             total, sums = float(gram[-1, -1]), gram[-1, :-1]
             if total == 0:
@@ -52,7 +52,7 @@ class Moments(Stored):
     @classmethod
     def of_columns(cls, block: Block, weight: Array | None) -> "Moments":
         """The moments of each column alone: `scatter` is a vector."""
-        each = np.ones(block.shape[0]) if weight is None else weight
+        each = block.filled(1.0) if weight is None else weight
         total = float(namespace(each).sum(each))
         if total == 0:
             return cls.empty(block.shape[1], diagonal=True)

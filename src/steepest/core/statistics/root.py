@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from steepest.core.arrays import Array, namespace
+from steepest.core.arrays import Array, beside, namespace, to_host
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows
 from steepest.core.statistics.moments import Moments
@@ -104,14 +104,16 @@ def _measure(
         block = batch.X.centred(mean[:width])
         projected = block.matvec(along[..., :width])
         xp = namespace(projected)
-        others = xp.zeros((block.shape[0], 0)) if extra is None else extra(batch)
-        others = others - xp.asarray(mean[width:])
-        projected = projected + xp.asarray(along[..., width:]) @ others.T
+        if extra is not None:
+            others = extra(batch) - beside(projected, mean[width:])
+            projected = projected + beside(projected, along[..., width:]) @ others.T
         weighted = batch.weighted(projected)
-        across = np.concatenate((block.rmatvec(weighted), weighted @ others), axis=-1)
-        return Sums(
-            (across, weighted @ projected.T, xp.sum(weighted, axis=-1), batch.total_weight())
-        )
+        across = block.rmatvec(weighted)
+        if extra is not None:
+            across = np.concatenate((across, to_host(weighted @ others)), axis=-1)
+        within = weighted @ (projected if along.ndim == 1 else projected.T)
+        sums = to_host(xp.sum(weighted, axis=-1))
+        return Sums((across, to_host(within), sums, batch.total_weight()))
 
     across, within, sums, weight = rows.reduce(summarise, quadratic=len(directions) > 64)
     # The mean is rounded, so the projections are not quite centred

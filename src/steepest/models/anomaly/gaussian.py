@@ -7,15 +7,15 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from steepest.core import parameters as rule
-from steepest.core.arrays import EPSILON, Array, namespace
+from steepest.core.arrays import EPSILON, Array, beside, namespace, to_host
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows
 from steepest.core.estimator import Estimator, fitting
-from steepest.core.inputs import as_target, as_weights
+from steepest.core.inputs import as_target
 from steepest.core.statistics.moments import Moments, column_moments
 from steepest.core.statistics.root import Root
 from steepest.errors import InputError
-from steepest.models.anomaly.thresholds import cut_at_best_f1, cut_at_rate
+from steepest.models.anomaly.thresholds import cut_at_best_f1, cut_of_rows
 
 # A constant column's deviation, as a share of its value: wide enough for float32's rounding
 _CONSTANT_SPREAD = 1e-6
@@ -49,6 +49,7 @@ class GaussianAnomalyDetector(OutlierMixin, Estimator):
         After `choose_threshold`, the F1 on its rows.
     """
 
+    _is_pass_based = True
     _rules: ClassVar = {
         "covariance_type": rule.one_of("diag", "full"),
         "contamination": rule.number(lambda value: 0 <= value <= 0.5, "a number from 0 to 0.5"),
@@ -62,9 +63,7 @@ class GaussianAnomalyDetector(OutlierMixin, Estimator):
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn what is normal. `y` is ignored."""
-        matrix = self._matrix(X, first=True)
-        weight = as_weights(sample_weight, matrix.shape[0])
-        rows = self._rows(matrix, weight=weight)
+        rows = self._weighted_rows(X, sample_weight)
         for name in ("covariance_", "f1_"):
             self.__dict__.pop(name, None)
         is_full = self.covariance_type == "full"
@@ -79,8 +78,7 @@ class GaussianAnomalyDetector(OutlierMixin, Estimator):
             self._whitening, spreads = _whiten(moments, rows, deviation, varies)
         volume = np.log(deviation[varies]).sum() + np.log(spreads).sum()
         self._peak = float(-volume - len(spreads) * math.log(2 * math.pi) / 2)
-        kept = None if weight is None else weight[weight > 0]
-        self.offset_ = cut_at_rate(rows.map(self._log_density), kept, self.contamination)
+        self.offset_ = cut_of_rows(rows, self._detached()._log_density, self.contamination)
         return self
 
     def choose_threshold(self, X: Any, y: Any, *, anomaly_label: Any = None) -> Self:
@@ -112,13 +110,14 @@ class GaussianAnomalyDetector(OutlierMixin, Estimator):
 
     def predict(self, X: Any) -> Array:
         """-1 for an anomaly and 1 for a normal row, as in scikit-learn."""
-        return np.where(self.score_samples(X) < self.offset_, -1, 1)
+        return np.where(to_host(self.score_samples(X)) < self.offset_, -1, 1)
 
     def explain(self, X: Any) -> Array:
         """How many deviations each cell is above what the rest of its row leads one to expect."""
         self._require_fitted()
         if self._whitening.ndim == 1:
-            return self._map(X, lambda batch: batch.X.centred(self.mean_).dense() * self._whitening)
+            gaps = self._map(X, lambda batch: batch.X.centred(self.mean_).dense())
+            return gaps * beside(gaps, self._whitening)
         precision = self.precision_
         precision /= np.sqrt(precision.diagonal())[:, None]
         return self._map(X, lambda batch: batch.X.centred(self.mean_).matvec(precision).T)
@@ -136,7 +135,7 @@ class GaussianAnomalyDetector(OutlierMixin, Estimator):
 
     def _log_density(self, batch: Batch) -> Array:
         if self._whitening.ndim == 1:
-            squares = batch.X.distances(self.mean_[None], self._whitening[None])[0]
+            squares = batch.X.distances(self.mean_[None], self._whitening[None])[0, :]
         else:
             white = batch.X.centred(self.mean_).matvec(self._whitening)
             white *= white

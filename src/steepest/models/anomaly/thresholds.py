@@ -1,11 +1,68 @@
 """Where to cut a list of scores, of which the lowest are the anomalies."""
 
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, to_host
+from steepest.core.engine.block import Batch
+from steepest.core.engine.rows import Rows
 
 _MOST_ROUNDED_UP = 0.1  # Of the rows
 _MARGIN = 1e-9
+_MOST_ROWS_TO_LIST = 100_000
+
+
+class _Window(NamedTuple):
+    """The scores within a window, with their weights. Those past each end count as the nearest."""
+
+    low: float
+    high: float
+    scores: Array
+    weight: Array
+
+    @classmethod
+    def of(cls, low: float, high: float, scores: Array, weight: Array) -> "_Window":
+        below, above = scores < low, scores > high
+        inside = np.flatnonzero(~(below | above))
+        distinct, codes = np.unique(scores[inside], return_inverse=True)
+        ends = [scores.max(where=below, initial=-np.inf), scores.min(where=above, initial=np.inf)]
+        scores = np.append(distinct, ends)
+        weight = np.append(np.bincount(codes, weight[inside]), [weight @ below, weight @ above])
+        return cls(low, high, scores[weight > 0], weight[weight > 0])
+
+    def merge(self, other: "_Window") -> "_Window":
+        return _Window.of(*self[:2], *map(np.concatenate, zip(self[2:], other[2:], strict=True)))
+
+    def holds(self, rate: float) -> bool:
+        """Whether the score with this share of the weight below it is well inside."""
+        below, above = self.scores < self.low, self.scores > self.high
+        share, slack = self.weight / self.weight.sum(), 2 * _MARGIN
+        return bool(share @ below <= rate * (1 - slack) and share @ above < 1 - rate - slack)
+
+
+def cut_of_rows(rows: Rows, score: Callable[[Batch], Array], rate: float) -> float:
+    """`cut_at_rate` of the rows' scores. A sample shows which few of them can matter."""
+    sample = rows.sample(_MOST_ROWS_TO_LIST if rows.n_rows <= _MOST_ROWS_TO_LIST else 20_000)
+    scores, weight = sample.map(score), sample.columns.get("weight")
+    if sample.n_rows == rows.n_rows:
+        return cut_at_rate(scores, weight, rate)
+    reach = 5 * math.sqrt((rate + 1e-3) / sample.n_rows)
+    while True:
+        shares = np.clip([rate - reach, rate + reach], 0, 1)
+        ends = np.quantile(scores, shares, weights=weight, method="inverted_cdf")
+        low, high = np.where((shares == 0) | (shares == 1), [-np.inf, np.inf], ends)
+
+        def summarise(batch: Batch, low: float = low, high: float = high) -> _Window:
+            each = to_host(batch.weighted(batch.X.filled(1.0)))
+            return _Window.of(low, high, to_host(score(batch)), each)
+
+        window = rows.reduce(summarise)
+        if window.holds(rate):
+            return cut_at_rate(window.scores, window.weight, rate)
+        reach *= 4
 
 
 def cut_at_rate(scores: Array, weight: Array | None, rate: float) -> float:

@@ -5,21 +5,25 @@ from functools import cached_property
 
 import numpy as np
 
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, namespace
 from steepest.core.engine.block import Batch, Block, median_of_three
 from steepest.core.engine.dense import NO_EXTRA, NO_WEIGHT
 from steepest.core.engine.intrinsics import LANES, aligned_zeros
 from steepest.core.statistics.sums import Sums
 from steepest.models.cluster import _lloyd_kernels as kernels
 from steepest.models.cluster import _strip_kernels as strip_kernels
+from steepest.models.cluster import plain_steps as plain
 
 
 def unlabelled(batch: Batch) -> Array:
-    return np.full(batch.X.shape[0], -1, np.int32)
+    if batch.X.is_compiled:
+        return np.full(batch.X.shape[0], -1, np.int32)
+    labels = batch.X.filled(-1.0)
+    return namespace(labels).astype(labels, namespace(labels).int32)
 
 
 def no_slack(batch: Batch) -> Array:
-    return np.zeros(batch.X.shape[0])
+    return batch.X.filled(0.0)
 
 
 class Centres:
@@ -31,6 +35,8 @@ class Centres:
 
     def reassign(self, batch: Batch, loss: Array, means: Array) -> Sums:
         """Update the columns "label" and "slack", and total the changes in sums and tallies."""
+        if not batch.X.is_compiled:
+            return plain.reassign(batch, self.points, means)
         sums, state = np.zeros(means.shape), batch.columns
         weight = NO_WEIGHT if batch.weight is None else batch.weight
         tally = self._search(batch.X, loss, state["label"], state["slack"], weight, means, sums)
@@ -38,12 +44,17 @@ class Centres:
 
     def nearest(self, batch: Batch) -> Array:
         """Each row's nearest centre; or -1 throughout, if some distance is not finite."""
+        if not batch.X.is_compiled:
+            labels, errors = plain.nearest(batch.X, self.points)
+            return labels if math.isfinite(namespace(errors).sum(errors)) else unlabelled(batch)
         labels, loss = unlabelled(batch), np.zeros(1)
         tally = self._search(batch.X, loss, labels, no_slack(batch), NO_WEIGHT, NO_EXTRA, NO_EXTRA)
         return labels if math.isfinite(tally[kernels.ERROR, 0]) else unlabelled(batch)
 
     def errors(self, block: Block, labels: Array) -> Array:
         """Each row's squared distance to the centre that it is labelled with."""
+        if not block.is_compiled:
+            return plain.errors(block, self.points, labels)
         out = np.empty(len(labels))
         if self._sparse:
             kernels.sparse_errors(*block.stored_rows(), self.points, self._layout[1], labels, out)
@@ -51,8 +62,13 @@ class Centres:
             kernels.dense_errors(*block.stored_matrix(), self.points, labels, out)
         return out
 
-    def distances(self, block: Block, dtype: type = np.float64) -> Array:
-        """A row of distances for each row."""
+    def distances(self, block: Block, is_single: bool = False) -> Array:
+        """A row of distances for each row, in float32 if `is_single`."""
+        if not block.is_compiled:
+            squares = block.distances(self.points, self._ones).T
+            xp = namespace(squares)
+            return xp.astype(xp.sqrt(squares), xp.float32 if is_single else xp.float64)
+        dtype = np.float32 if is_single else np.float64
         if self._sparse:
             return np.sqrt(np.maximum(block.distances(self.points, self._ones), 0).T, dtype=dtype)
         out: Array = np.empty((block.shape[0], len(self.points)), dtype)

@@ -9,11 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from steepest.core import parameters as rule
-from steepest.core.arrays import EPSILON, Array
+from steepest.core.arrays import EPSILON, Array, namespace
 from steepest.core.engine.block import Batch
-from steepest.core.engine.memory import MemoryRows
+from steepest.core.engine.rows import Rows
 from steepest.core.estimator import Estimator, fitting
-from steepest.core.inputs import as_weights
 from steepest.core.solvers.result import Stop, warn_unless_converged
 from steepest.core.statistics.moments import reject_overflow
 from steepest.core.statistics.sums import Sums
@@ -53,6 +52,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     n_iter_, converged_
     """
 
+    _is_pass_based = True
     _rules: ClassVar = {
         "n_clusters": rule.COUNT,
         "init": rule.one_of("k-means++", "random") | ARRAY | rule.Rule(callable, "a function"),
@@ -93,16 +93,16 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        matrix = self._matrix(X, first=True)
-        require_enough_rows(matrix.shape[0], self.n_clusters, "n_clusters")
-        rows = self._rows(matrix, weight=as_weights(sample_weight, matrix.shape[0]))
+        rows = self._weighted_rows(X, sample_weight)
+        require_enough_rows(rows.n_given, self.n_clusters, "n_clusters")
         results = (self._descend(rows, start) for start in self._starts(rows))
         result = min(results, key=lambda result: result.inertia)
         self.cluster_centers_, self.inertia_ = result.centres, result.inertia
         self.n_iter_, self.converged_ = result.steps, result.stop is Stop.CONVERGED
-        self.labels_ = result.labels
-        if rows.n_rows < matrix.shape[0]:  # Rows that weigh nothing have labels too
-            self.labels_ = self._labels(self._rows(matrix))
+        # Rows that weigh nothing have labels too
+        self.labels_ = (
+            self.predict(X) if rows.n_rows < rows.n_given else result.rows.column("label")
+        )
         if result.shift > _HARMLESS_SHIFT:
             warn_unless_converged(result.stop, result.steps, self)
         if result.found < self.n_clusters:
@@ -117,17 +117,21 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def predict(self, X: Any) -> Array:
         """The number of each row's nearest centre."""
-        return self._labels(self._rows(self._matrix(X)))
+        rows = self._rows(self._matrix(X))
+        labels = rows.map(self._centres(rows).nearest)
+        if namespace(labels).min(labels) < 0:
+            reject_overflow(rows)
+        return labels
 
     def transform(self, X: Any) -> Array:
         """Each row's distance to each centre."""
         rows = self._rows(self._matrix(X))
         centres = self._centres(rows)
-        dtype = np.float64 if rows.precision == EPSILON else np.float32
+        is_single = rows.precision != EPSILON
 
         def measure(batch: Batch) -> Array:
-            distances = centres.distances(batch.X, dtype)
-            if not distances[:, 0].max() < np.inf:
+            distances = centres.distances(batch.X, is_single)
+            if not namespace(distances).max(distances[:, 0]) < np.inf:
                 reject_overflow(rows)
             return distances
 
@@ -135,8 +139,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows."""
-        matrix = self._matrix(X)
-        rows = self._rows(matrix, weight=as_weights(sample_weight, matrix.shape[0]))
+        rows = self._weighted_rows(X, sample_weight, first=False)
         centres = self._centres(rows)
         (inertia,) = rows.reduce(
             lambda batch: Sums([batch.total(centres.errors(batch.X, centres.nearest(batch)))])
@@ -145,7 +148,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             reject_overflow(rows)
         return -inertia
 
-    def _starts(self, rows: MemoryRows) -> list[Array]:
+    def _starts(self, rows: Rows) -> list[Array]:
         trials = None if isinstance(self.n_init, str) else self.n_init
         shape = (self.n_clusters, rows.n_features)
         if isinstance(self.init, str):
@@ -154,29 +157,24 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         if not callable(self.init):
             return [as_given(self.init, shape, "init")]
         state = check_random_state(int(rule.generator(self.random_state).integers(2**31)))
+        matrix = rows.held().matrix()
         return [
-            as_given(self.init(rows.matrix(), self.n_clusters, random_state=state), shape, "init")
+            as_given(self.init(matrix, self.n_clusters, random_state=state), shape, "init")
             for _ in range(trials or 10)
         ]
 
-    def _descend(self, rows: MemoryRows, start: Array) -> Clustering:
+    def _descend(self, rows: Rows, start: Array) -> Clustering:
         def watch(centres: Array) -> bool:
             return self._on_step(lambda: {"cluster_centers_": centres})
 
         return lloyd(rows, start, self.max_iter, self.tol, watch)
 
-    def _centres(self, rows: MemoryRows) -> Centres:
+    def _centres(self, rows: Rows) -> Centres:
         """Users may replace `cluster_centers_`, so it is laid out anew for each call."""
         points = np.ascontiguousarray(self.cluster_centers_, np.float64)
         if points.ndim != 2 or points.shape[1] != rows.n_features or not len(points):
             raise InputError("cluster_centers_ must have a column for each feature.")
         return Centres(points, rows.is_sparse)
-
-    def _labels(self, rows: MemoryRows) -> Array:
-        labels = rows.map(self._centres(rows).nearest)
-        if labels.min() < 0:
-            reject_overflow(rows)
-        return labels
 
     @property
     def _n_features_out(self) -> int:

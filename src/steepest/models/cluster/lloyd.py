@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, to_host
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows
 from steepest.core.solvers.result import Stop
+from steepest.core.statistics.groups import weight_by_group
 from steepest.core.statistics.moments import reject_overflow
 from steepest.core.statistics.sums import Sums
 from steepest.models.cluster import _lloyd_kernels as kernels
@@ -26,12 +28,37 @@ class Clustering:
     """`shift` is the last step's sum of squared moves, over the variance within clusters."""
 
     centres: Array
-    labels: Array
+    rows: Rows  # With the column "label"
     inertia: float
     found: int
     steps: int
     stop: Stop
     shift: float
+
+
+class _Farthest(NamedTuple):
+    """Up to `most` rows that are farthest from their centres, in that order."""
+
+    errors: Array
+    rows: Array
+    labels: Array
+    weight: Array
+    most: int
+
+    @classmethod
+    def of(cls, centres: Centres, most: int, batch: Batch) -> "_Farthest":
+        errors = to_host(centres.errors(batch.X, batch.columns["label"]))
+        cut = np.partition(errors, -most)[-most] if most < len(errors) else -np.inf
+        index = np.flatnonzero(errors >= cut)
+        index = index[np.argsort(-errors[index], kind="stable")[:most]]
+        labels, weight = batch.columns["label"], batch.weighted(batch.X.filled(1.0))
+        labels, weight = to_host(labels)[index], to_host(weight)[index]
+        return cls(errors[index], batch.X.rows_at(index), labels, weight, most)
+
+    def merge(self, other: "_Farthest") -> "_Farthest":
+        errors, rows, labels, weight = map(np.concatenate, zip(self[:4], other[:4], strict=True))
+        kept = np.argsort(-errors, kind="stable")[: self.most]
+        return _Farthest(errors[kept], rows[kept], labels[kept], weight[kept], self.most)
 
 
 class _Clusters:
@@ -46,7 +73,7 @@ class _Clusters:
         """Move rows to their nearest centres, update the means, and return the tally."""
         sparse = self.rows.is_sparse
         step = partial(Centres(centres, sparse).reassign, loss=loss, means=self.means)
-        sums, tally = self.rows.reduce(step, quadratic=sparse)
+        (sums, tally), self.rows = self.rows.update(step, quadratic=sparse)
         if not np.isfinite(tally[kernels.ERROR].sum()):
             reject_overflow(self.rows)
         before = self.weight
@@ -70,16 +97,13 @@ class _Clusters:
 
     def refilled(self, centres: Array) -> Array:
         """The means, with the rows farthest from `centres` given to the empty clusters."""
-        measured = Centres(centres, self.rows.is_sparse)
-        errors = self.rows.map(lambda batch: measured.errors(batch.X, batch.columns["label"]))
-        empty = np.flatnonzero(self.count == 0)[: len(errors)]
-        farthest = np.argpartition(-errors, len(empty) - 1)[: len(empty)]
-        farthest = farthest[np.argsort(-errors[farthest], kind="stable")]
-        taken = self.rows.take(farthest).gather()
+        empty = np.flatnonzero(self.count == 0)
+        taken = self.rows.reduce(
+            partial(_Farthest.of, Centres(centres, self.rows.is_sparse), len(empty))
+        )
         means, weight, count = self.means.copy(), self.weight.copy(), self.count.copy()
-        for place in np.flatnonzero(errors[farthest] > 0):
-            row, giver = taken.X.rows_at(np.array([place]))[0], taken.columns["label"][place]
-            share = 1.0 if taken.weight is None else taken.weight[place]
+        for place in np.flatnonzero(taken.errors > 0):
+            row, giver, share = taken.rows[place], taken.labels[place], taken.weight[place]
             if count[giver] > 1 and weight[giver] > share:
                 count[giver] -= 1
                 weight[giver] -= share
@@ -128,16 +152,15 @@ def lloyd(
         clusters.assign(centres, loss)
         squares = clusters.recount(centres)
     inertia = float(squares.sum())
-    labels = clusters.rows.map(lambda batch: batch.columns["label"])
     shift *= clusters.weight.sum() * centres.shape[1] / (inertia or np.inf)
     found = int(np.count_nonzero(clusters.count))
-    return Clustering(centres, labels, inertia, found, steps, stop, shift)
+    return Clustering(centres, clusters.rows, inertia, found, steps, stop, shift)
 
 
 def spread(batch: Batch, labels: Array, centres: Array) -> Sums:
     """For each cluster, the sum of `x - centre`, the sum of its squared lengths, and the weight."""
     sums, squares = batch.X.group_spread(labels, centres, batch.weight)
-    weight = np.bincount(labels, batch.weight, len(centres)).astype(np.float64)
+    weight = weight_by_group(labels, len(centres), batch.weight)
     return Sums((sums, squares.sum(axis=1), weight))
 
 

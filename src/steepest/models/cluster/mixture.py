@@ -9,9 +9,8 @@ from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from steepest.core import parameters as rule
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, namespace, to_host
 from steepest.core.estimator import Estimator, fitting
-from steepest.core.inputs import as_weights
 from steepest.core.solvers.result import Stop, warn_unless_converged
 from steepest.core.statistics.moments import reject_overflow
 from steepest.errors import InputError
@@ -57,7 +56,7 @@ class GaussianMixture(DensityMixin, Estimator):
     n_iter_, converged_
     """
 
-    _accepts_sparse = False
+    _accepts_sparse, _is_pass_based = False, True
     _rules: ClassVar = {
         "n_components": rule.COUNT,
         "covariance_type": rule.one_of(*forms.FORMS),
@@ -115,9 +114,8 @@ class GaussianMixture(DensityMixin, Estimator):
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         resumes = self.warm_start and self.__sklearn_is_fitted__()
-        matrix, count = self._matrix(X, first=not resumes), self.n_components
-        self._require_room(*matrix.shape)
-        rows = self._rows(matrix, weight=as_weights(sample_weight, len(matrix)))
+        rows, count = self._weighted_rows(X, sample_weight, first=not resumes), self.n_components
+        self._require_room(rows.n_given, rows.n_features)
         random = rule.generator(self.random_state)
         starter = Starter(rows, count, self.covariance_type, self.reg_covar, random)
         constraint = starter.constraint
@@ -133,7 +131,7 @@ class GaussianMixture(DensityMixin, Estimator):
         gains = constraint.collapse(result.mixture)
         self.collapsed_, self._collapse_gain = gains > 0.5, float(self.weights_ @ gains)
         self._constant = starter.constant if self.covariance_type != "spherical" else np.arange(0)
-        if self.max_iter:
+        if self.max_iter and self.tol:  # A tolerance of zero asks for exactly max_iter steps
             warn_unless_converged(result.stop, result.steps, self)
         if self.collapsed_.any():
             warnings.warn(
@@ -150,7 +148,7 @@ class GaussianMixture(DensityMixin, Estimator):
 
     def predict(self, X: Any) -> Array:
         """The number of each row's likeliest component."""
-        return self._judge(X, Densities.likeliest).astype(np.intp)
+        return to_host(self._judge(X, Densities.likeliest)).astype(np.intp)
 
     def predict_proba(self, X: Any) -> Array:
         """Each component's probability, for each row."""
@@ -263,7 +261,7 @@ class GaussianMixture(DensityMixin, Estimator):
         if len(self._constant) and method is not Densities.log_density:
             densities = densities.without(self._constant)
         result = rows.map(lambda batch: method(densities, batch.X))
-        if not math.isfinite(result.reshape(len(result), -1)[:, 0].sum()):
+        if not math.isfinite(namespace(result).sum(result if result.ndim == 1 else result[:, 0])):
             reject_overflow(rows)
         return result
 

@@ -9,7 +9,7 @@ from steepest.core.arrays import Array
 from steepest.core.engine.block import Batch
 from steepest.core.engine.memory import MemoryRows
 from steepest.core.engine.rows import Rows
-from steepest.core.statistics.groups import Form, GroupMoments
+from steepest.core.statistics.groups import Form, GroupMoments, member_of_each
 from steepest.core.statistics.moments import Moments, column_moments
 from steepest.models.cluster.centres import Centres
 from steepest.models.cluster.covariances import Constraint, local_spread
@@ -137,6 +137,4 @@ class Starter:
 
 def _name_of(labels: Array, count: int) -> bytes:
     """The same for two labellings that differ only in their numbering."""
-    member = np.zeros(count, np.intp)
-    member[labels] = np.arange(len(labels))
-    return member[labels].tobytes()
+    return member_of_each(labels, count)[labels].tobytes()

@@ -9,7 +9,9 @@ from steepest.core.arrays import Array
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows
 from steepest.core.engine.threads import run_tasks
+from steepest.core.statistics.groups import member_of_each
 from steepest.core.statistics.moments import reject_overflow
+from steepest.core.statistics.sums import Sums
 from steepest.models.cluster import _start_kernels as kernels
 from steepest.models.cluster.centres import Centres
 from steepest.models.cluster.lloyd import moved, spread
@@ -144,20 +146,20 @@ def representative(rows: Rows, count: int, size: int, random: np.random.Generato
     # Half is drawn evenly, and half by the distance from rough centres
     rough = _centres_of(rows, rows.sample(size // 4).gather(), count, 1, random, True)
     centres = Centres(rough, rows.is_sparse)
-    errors = rows.map(lambda batch: batch.weighted(centres.errors(batch.X, centres.nearest(batch))))
-    if not math.isfinite(total := errors.sum()):
+    rows = rows.with_column("error", lambda batch: centres.errors(batch.X, centres.nearest(batch)))
+    error, weight = rows.reduce(
+        lambda batch: Sums((batch.total(batch.columns["error"]), batch.total_weight()))
+    )
+    if not math.isfinite(error):
         reject_overflow(rows)
-    errors *= 1 / (total or 1.0)
-    if rows.has("weight"):
-        weight = rows.map(lambda batch: batch.columns["weight"])
-        errors += weight / weight.sum()
-    else:
-        errors += 1 / rows.n_rows
-    running = errors.cumsum()
-    draws = (np.arange(size) + random.random(size)) * (running[-1] / size)
-    index, times = np.unique(running[:-1].searchsorted(draws), return_counts=True)
-    batch = rows.take(index).gather()
-    return Batch(batch.X, {"weight": batch.weighted(times * running[-1] / size / errors[index])})
+
+    def chance(batch: Batch) -> Array:
+        return batch.weighted(batch.columns["error"] / (error or 1.0) + 1 / weight)
+
+    step = (2 if error else 1) / size
+    drawn, times = rows.draw(chance, (np.arange(size) + random.random(size)) * step)
+    batch = drawn.gather()
+    return Batch(batch.X, {"weight": batch.weighted(times * step / chance(batch))})
 
 
 def _centres_of(
@@ -176,9 +178,7 @@ def _centres_of(
         reject_overflow(rows)
     labels = sample.labels_in_order(trial)
     # About one of its own rows, the mean of a cluster of equal rows is exact
-    members = np.zeros(count, np.intp)
-    members[labels] = np.arange(len(labels))
-    centres = batch.X.rows_at(members)
+    centres = batch.X.rows_at(member_of_each(labels, count))
     sums, _, weight = spread(batch, labels, centres)
     return moved(centres, sums, weight)
 

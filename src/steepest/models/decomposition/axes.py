@@ -81,7 +81,7 @@ def axes_of_root(root: Root, precision: float = EPSILON) -> Axes:
 
 def axes_of_wide(centred: Centred, count: int, choose: Callable[[Array], int]) -> Axes | None:
     """From the products of the rows with each other. None if that has cost too many digits."""
-    matrix, mean = centred.rows.matrix(), centred.columns.mean
+    matrix, mean = centred.rows.held().matrix(), centred.columns.mean
     height, width = matrix.shape
     strips = 2 * -(-width // (2 * max(_STRIP_CELLS // height, 2 * height)))
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from steepest.core.arrays import EPSILON, Array
+from steepest.core.arrays import EPSILON, Array, beside, is_on_device, namespace
 from steepest.core.engine.block import Batch
-from steepest.core.engine.memory import MemoryRows
 from steepest.core.engine.rows import Rows
 from steepest.core.estimator import Estimator
-from steepest.core.inputs import as_matrix, as_weights
+from steepest.core.inputs import as_device_matrix, as_matrix
+from steepest.core.sources.reading import rows_with_weight
 from steepest.core.statistics.moments import reject_overflow
 from steepest.errors import InputError
 
@@ -22,6 +22,8 @@ NARROW = 1000
 
 class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Scores are `(X - mean_) @ encoder.T`, and rows are about `scores @ decoder + mean_`."""
+
+    _is_pass_based = True
 
     mean_: Array
     components_: Array
@@ -40,13 +42,15 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     def inverse_transform(self, X: Any) -> Array:
         """The rows that these scores stand for."""
         self._require_fitted()
-        rows, decoder = MemoryRows(as_matrix(X)), self._decoder().T
+        matrix = as_device_matrix(X) if is_on_device(X) else as_matrix(X)
+        rows, decoder = rows_with_weight(matrix, {}, lambda: None), self._decoder().T
         if rows.n_features != len(self.components_):
             raise InputError(
                 f"X has {rows.n_features} columns, but this {type(self).__name__} has "
                 f"{len(self.components_)} components."
             )
-        return _map_floats(rows, lambda batch: batch.X.matvec(decoder).T + self.mean_)
+        mean = beside(matrix, self.mean_) if is_on_device(matrix) else self.mean_
+        return _map_floats(rows, lambda batch: batch.X.matvec(decoder).T + mean)
 
     @property
     def _n_features_out(self) -> int:
@@ -58,11 +62,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     def _decoder(self) -> Array:
         raise NotImplementedError
 
-    def _weighted_rows(self, X: Any, sample_weight: Any, *, first: bool = True) -> MemoryRows:
-        matrix = self._matrix(X, first=first)
-        return self._rows(matrix, weight=as_weights(sample_weight, matrix.shape[0]))
-
-    def _all_rows(self, X: Any, sample_weight: Any) -> MemoryRows:
+    def _all_rows(self, X: Any, sample_weight: Any) -> Rows:
         """The rows of a whole fit, where one is not enough."""
         rows = self._weighted_rows(X, sample_weight)
         if rows.n_rows < 2:
@@ -99,7 +99,7 @@ class GaussianDecomposition(Decomposition):
         covariance[np.diag_indices_from(covariance)] += self.noise_variance_
         return covariance
 
-    def _more_rows(self, X: Any, sample_weight: Any) -> tuple[MemoryRows, Any]:
+    def _more_rows(self, X: Any, sample_weight: Any) -> tuple[Rows, Any]:
         """The rows of a `partial_fit`, and the scatter of the earlier ones if there are any."""
         first = not self.__sklearn_is_fitted__()
         if not first and self._scatter is None:
@@ -123,12 +123,14 @@ class GaussianDecomposition(Decomposition):
 
 def _map_floats(rows: Rows, compute: Callable[[Batch], Array]) -> Array:
     """The results in the precision of the rows, checked while each is still in the cache."""
-    dtype = np.float64 if rows.precision == EPSILON else np.float32
 
     def checked(batch: Batch) -> Array:
-        result = compute(batch).astype(dtype, copy=False)
-        cells: Array = result.ravel("K")
-        if not math.isfinite(cells @ cells) and not np.isfinite(cells).all():
+        result = compute(batch)
+        xp = namespace(result)
+        if rows.precision != EPSILON:
+            result = xp.astype(result, xp.float32)
+        cells = result.ravel("K") if xp is np else xp.reshape(result, (-1,))
+        if not math.isfinite(cells @ cells) and not xp.all(xp.isfinite(cells)):
             reject_overflow(rows)
         return result
 

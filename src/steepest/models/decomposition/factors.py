@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from steepest.core import parameters as rule
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, namespace
 from steepest.core.engine.block import Batch
-from steepest.core.engine.memory import MemoryRows
+from steepest.core.engine.rows import Rows
 from steepest.core.estimator import fitting
 from steepest.core.inputs import as_finite
 from steepest.core.solvers.result import Result, Stop, warn_unless_converged
@@ -127,7 +127,7 @@ class FactorAnalysis(GaussianDecomposition):
         own = inverse(self.noise_variance_)
         return np.diag(own) - (self.components_ * own).T @ self._encoder()
 
-    def _is_wide(self, rows: MemoryRows) -> bool:
+    def _is_wide(self, rows: Rows) -> bool:
         """Whether the rows are cheaper to multiply by than their correlation matrix is."""
         width = rows.n_features
         if width <= MOST_FOR_NEWTON or width < 8 * (self.n_components or rows.n_rows):
@@ -246,9 +246,9 @@ class FactorAnalysis(GaussianDecomposition):
         constant = np.log(2 * math.pi * noise[noise > 0]).sum() + 2 * np.log(root.diagonal()).sum()
 
         def compute(batch: Batch) -> Array:
-            alone = batch.X.distances(self.mean_[None], scales[None])[0]
+            alone = batch.X.distances(self.mean_[None], scales[None])[0, :]
             explained = batch.X.centred(self.mean_).matvec(shared) ** 2
-            return -0.5 * (alone - explained.sum(axis=0) + constant)
+            return -0.5 * (alone - namespace(alone).sum(explained, axis=0) + float(constant))
 
         return compute
 

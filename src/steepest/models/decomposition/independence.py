@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, namespace, to_host
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows
 from steepest.core.solvers.line_search import Trial, backtrack
@@ -43,13 +43,14 @@ class Sources(NamedTuple):
     def of(cls, rows: Rows, mean: Array, unmixing: Array) -> "Sources":
         def summarise(batch: Batch) -> Sums:
             block = batch.X.centred(mean)
-            y, totals = np.ascontiguousarray(block.matvec(unmixing)), np.zeros((2, len(unmixing)))
-            if batch.weight is None:
+            y = block.matvec(unmixing)
+            if block.is_compiled and batch.weight is None:
+                y, totals = np.ascontiguousarray(y), np.zeros((2, len(unmixing)))
                 tanh_in_place(y, totals)
             else:
-                size = np.abs(y)
-                totals[0] = (size + np.log1p(np.exp(-2 * size))) @ batch.weight
-                totals[1] = np.tanh(y, out=y) ** 2 @ batch.weight
+                xp, weight = namespace(y), batch.weighted(block.filled(1.0))
+                log_cosh, y = xp.abs(y) + xp.log1p(xp.exp(-2 * xp.abs(y))), xp.tanh(y)
+                totals = to_host(xp.stack((log_cosh @ weight, y**2 @ weight)))
             return Sums((totals, block.rmatvec(batch.weighted(y)), batch.total_weight()))
 
         (log_cosh, squares), across, weight = rows.reduce(summarise)

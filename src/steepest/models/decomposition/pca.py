@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import gammaln
 
 from steepest.core import parameters as rule
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, beside, namespace
 from steepest.core.engine.block import Batch
-from steepest.core.engine.memory import MemoryRows
+from steepest.core.engine.rows import Rows
 from steepest.core.estimator import fitting
 from steepest.core.solvers.result import Stop, warn_unless_converged
 from steepest.core.statistics.moments import Moments
@@ -129,7 +129,7 @@ class PCA(GaussianDecomposition):
         precision[np.diag_indices_from(precision)] += noise
         return precision
 
-    def _is_randomised(self, rows: MemoryRows) -> bool:
+    def _is_randomised(self, rows: Rows) -> bool:
         """Whether a few passes cost less than the products of all pairs of columns or rows."""
         size = min(rows.n_rows, rows.n_features)
         if self.svd_solver in ("full", "covariance_eigh") or self.n_components in (None, "mle"):
@@ -146,7 +146,7 @@ class PCA(GaussianDecomposition):
         passes = 5 * vectors * rows.n_stored + 24 * vectors**2 * size
         return passes < size * rows.n_stored + 9 * size**2 * min(size, 2.5 * vectors)
 
-    def _fit_tall(self, rows: MemoryRows) -> None:
+    def _fit_tall(self, rows: Rows) -> None:
         self._scatter = moments = moments_of(rows)
         axes = routes.axes_of_moments(moments, *self._request(moments))
         if axes is None:
@@ -154,7 +154,7 @@ class PCA(GaussianDecomposition):
         else:
             self._keep(axes, moments)
 
-    def _fit_wide(self, rows: MemoryRows) -> None:
+    def _fit_wide(self, rows: Rows) -> None:
         if not rows.is_sparse and rows.n_stored > 100 * BLOCK**2:
             centred = Centred(rows)
             if axes := routes.axes_of_wide(centred, *self._request(centred.columns)):
@@ -165,7 +165,7 @@ class PCA(GaussianDecomposition):
         self._scatter = root
         self._keep(routes.axes_of_root(root), root)
 
-    def _fit_randomised(self, rows: MemoryRows) -> None:
+    def _fit_randomised(self, rows: Rows) -> None:
         centred, random = Centred(rows), rule.generator(self.random_state)
         accuracy = Accuracy(self.tol or 1e-7)
         if not (rows.is_sparse or self.tol or self.svd_solver == "arpack"):
@@ -239,7 +239,8 @@ class PCA(GaussianDecomposition):
 
     def _log_density(self) -> Callable[[Batch], Array]:
         """Tipping and Bishop's probabilistic PCA."""
-        axes, variances, noise = self.components_, self.explained_variance_, self.noise_variance_
+        axes, variances = self.components_, self.explained_variance_
+        noise = float(self.noise_variance_)
         count, width = axes.shape
         spectrum = np.concatenate((variances, np.full(width - count, noise)))
         constant = np.log(2 * np.pi * spectrum[spectrum > 0]).sum()
@@ -247,14 +248,14 @@ class PCA(GaussianDecomposition):
         def compute(batch: Batch) -> Array:
             block = batch.X.centred(self.mean_)
             scores = block.matvec(axes)
-            distance = inverse(variances) @ scores**2
+            xp, distance = namespace(scores), beside(scores, inverse(variances)) @ scores**2
             if noise and math.prod(block.shape) <= _MOST_CELLS_WRITTEN:
-                residuals = block.dense() - scores.T @ axes
-                distance += np.vecdot(residuals, residuals) / noise
+                residuals = block.dense() - scores.T @ beside(scores, axes)
+                distance += xp.vecdot(residuals, residuals) / noise
             elif noise:
-                whole = block.distances(self.mean_[None], np.ones((1, width)))[0]
-                distance += (whole - (scores**2).sum(axis=0)) / noise
-            return -0.5 * (distance + constant)
+                whole = block.distances(self.mean_[None], np.ones((1, width)))[0, :]
+                distance += (whole - xp.sum(scores**2, axis=0)) / noise
+            return -0.5 * (distance + float(constant))
 
         return compute
 

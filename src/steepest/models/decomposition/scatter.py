@@ -1,12 +1,12 @@
 """The scatter of the centred rows: gathered in one pass, or applied without being formed."""
 
+import functools
 import math
 
 import numpy as np
 
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, to_host
 from steepest.core.engine.block import Batch
-from steepest.core.engine.memory import MemoryRows
 from steepest.core.engine.rows import Rows
 from steepest.core.statistics.moments import Moments, column_moments, reject_overflow
 from steepest.core.statistics.root import Root
@@ -58,22 +58,24 @@ class Centred:
     Several vectors at once are the rows of an array.
     """
 
-    def __init__(self, rows: MemoryRows) -> None:
+    def __init__(self, rows: Rows) -> None:
         self.rows, self.columns = rows, column_moments(rows)
-        self.roots = np.sqrt(rows.map(_weights)) if rows.has("weight") else None
-        self._matrix = rows.matrix()
+
+    @functools.cached_property
+    def roots(self) -> Array | None:
+        return np.sqrt(to_host(self.rows.map(_weights))) if self.rows.has("weight") else None
 
     def project(self, axes: Array) -> Array:
         """`axes @ C.T`."""
         axes, mean = np.asfortranarray(axes), self.columns.mean
-        scores = MemoryRows(self._matrix).map(lambda batch: batch.X.centred(mean).matvec(axes).T).T
+        scores = to_host(self.rows.map(lambda batch: batch.X.centred(mean).matvec(axes).T)).T
         return scores if self.roots is None else scores * self.roots
 
     def combine(self, mixes: Array) -> Array:
         """`mixes @ C`."""
-        mixes = mixes if self.roots is None else mixes * self.roots
-        (totals,) = MemoryRows(self._matrix, {"y": mixes.T}).reduce(
-            lambda batch: Sums([batch.X.centred(self.columns.mean).rmatvec(batch.y.T)]),
+        mixes, mean = mixes if self.roots is None else mixes * self.roots, self.columns.mean
+        (totals,) = self.rows.with_values("y", mixes.T).reduce(
+            lambda batch: Sums([batch.X.centred(mean).rmatvec(batch.y.T)]),
             quadratic=self._is_large(mixes),
         )
         return totals

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from steepest.core import parameters as rule
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, beside, namespace, to_host
 from steepest.core.engine.block import Batch, Block
 from steepest.core.engine.rows import Rows
 from steepest.core.estimator import Estimator, fitting
@@ -26,6 +26,8 @@ class GenerativeClassifier(ClassifierMixin, Estimator):
     a row for each class. -inf marks a class that cannot be, and NaN a row of X that is not finite.
     """
 
+    _is_pass_based = True
+
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._add_rows(X, y, sample_weight, None, first=True)
@@ -40,7 +42,7 @@ class GenerativeClassifier(ClassifierMixin, Estimator):
 
     def predict(self, X: Any) -> Array:
         codes = self._map_scores(X, _best_classes)
-        return self.classes_.take(codes)
+        return self.classes_.take(to_host(codes))
 
     def predict_proba(self, X: Any) -> Array:
         return self._map_scores(X, _probabilities)
@@ -127,17 +129,20 @@ def log_priors(priors: Array, counts: Array) -> Array:
 def by_row(scores: Array) -> Array:
     """The scores as users see them, with a row for each row of X."""
     _top(scores)
-    return scores[0] if len(scores) == 1 else scores.T
+    return scores[0, :] if scores.shape[0] == 1 else scores.T
 
 
 def _top(scores: Array) -> Array:
-    top = scores.max(axis=0)
-    if not math.isfinite(top.sum()):
+    xp = namespace(scores)
+    top = xp.max(scores, axis=0)
+    if not math.isfinite(xp.sum(top)):
         raise ScoreOverflowError
     return top
 
 
 def _best_classes(scores: Array) -> Array:
+    if not isinstance(scores, np.ndarray):
+        return namespace(scores).argmax(_below_top(scores), axis=0)
     best = np.empty(scores.shape[1], np.intp)
     if not kernels.best_classes(scores, best):
         raise ScoreOverflowError
@@ -145,20 +150,20 @@ def _best_classes(scores: Array) -> Array:
 
 
 def _below_top(scores: Array) -> Array:
-    if len(scores) == 1:
-        scores = scores * np.array([[-0.5], [0.5]])
+    if scores.shape[0] == 1:
+        scores = scores * beside(scores, np.array([[-0.5], [0.5]]))
     scores -= _top(scores)
     return scores
 
 
 def _probabilities(scores: Array) -> Array:
-    scores = _below_top(scores)
-    np.exp(scores, out=scores)
-    scores /= scores.sum(axis=0)
-    return scores.T
+    xp = namespace(scores)
+    odds = xp.exp(_below_top(scores))
+    odds /= xp.sum(odds, axis=0)
+    return odds.T
 
 
 def _log_probabilities(scores: Array) -> Array:
-    scores = _below_top(scores)
-    scores -= np.log(np.exp(scores).sum(axis=0))
+    xp, scores = namespace(scores), _below_top(scores)
+    scores -= xp.log(xp.sum(xp.exp(scores), axis=0))
     return scores.T

@@ -10,6 +10,7 @@ from steepest.core.arrays import Array
 from steepest.core.engine.block import Batch, Block
 from steepest.core.engine.rows import Rows
 from steepest.core.inputs import as_finite
+from steepest.core.statistics.groups import weight_by_group
 from steepest.core.statistics.moments import reject_overflow
 from steepest.errors import InputError
 from steepest.models.generative.base import NUMBERS, NaiveClassifier
@@ -72,7 +73,7 @@ class CountingClassifier(NaiveClassifier):
         def summarise(batch: Batch) -> Counts:
             events = self._events(batch.X)
             return Counts(
-                np.bincount(batch.y, batch.weight, count).astype(np.float64),
+                weight_by_group(batch.y, count, batch.weight),
                 events.group_sums(batch.y, count, batch.weight),
                 events.least() if events is batch.X else 0.0,
             )

@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from steepest.core import parameters as rule
-from steepest.core.arrays import Array, read_only
+from steepest.core.arrays import Array, beside, read_only
 from steepest.core.engine.block import Block
+from steepest.core.engine.plain import whitened_distances
 from steepest.core.engine.rows import Rows
 from steepest.core.statistics.groups import Form
 from steepest.errors import InputError
@@ -291,10 +292,13 @@ class QuadraticDiscriminantAnalysis(Discriminant):
     _panels = cached_property(_pack_axes)
 
     def _scores(self, block: Block) -> Array:
-        scores = np.zeros((len(self._axes), block.shape[0]))
-        kernels.whitened_distances(read_only(block.dense()), self.xbar_, *self._panels, scores)
+        if block.is_compiled:
+            scores = np.zeros((len(self._axes), block.shape[0]))
+            kernels.whitened_distances(read_only(block.dense()), self.xbar_, *self._panels, scores)
+        else:
+            scores = whitened_distances(block, self.means_, self._axes)
         scores *= -0.5
-        scores += self._offsets[:, None]
+        scores += beside(scores, self._offsets[:, None])
         return scores
 
     def _check_state(self) -> None:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from steepest.core import parameters as rule
-from steepest.core.arrays import EPSILON, Array
+from steepest.core.arrays import EPSILON, Array, beside
 from steepest.core.engine.block import Block
 from steepest.core.engine.rows import Rows
 from steepest.core.statistics.groups import GroupMoments, group_moments
@@ -76,7 +76,7 @@ class GaussianNB(NaiveClassifier):
         scales, peaks = self._densities
         scores = block.distances(self.theta_, scales)
         scores *= -0.5
-        scores += peaks
+        scores += beside(scores, peaks)
         return scores
 
     def _check_state(self) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, beside
 from steepest.core.engine.block import Block
 
 
@@ -16,9 +16,9 @@ class Linear(NamedTuple):
 
     def __call__(self, block: Block) -> Array:
         scores = (
-            block.matvec(self.coef[0])[None] if len(self.coef) == 1 else block.matvec(self.coef)
+            block.matvec(self.coef[0])[None, :] if len(self.coef) == 1 else block.matvec(self.coef)
         )
-        scores += self.offsets[:, None]
+        scores += beside(scores, self.offsets[:, None])
         return scores
 
     def relative(self) -> "Linear":

@@ -1,9 +1,9 @@
 """Naive Bayes for a table as it comes: numbers, categories and gaps."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse
@@ -11,7 +11,11 @@ from sklearn.utils import check_array
 
 from steepest.core import frames
 from steepest.core import parameters as rule
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, to_host
+from steepest.core.engine.parts import Part
+from steepest.core.labels import LabelTotals, codes_among, labelled
+from steepest.core.sources.reading import Tables
+from steepest.core.statistics.groups import weight_by_group
 from steepest.errors import InputError, suggest
 from steepest.models.generative.base import NUMBERS, NaiveClassifier, log_priors
 from steepest.models.generative.columns import (
@@ -24,6 +28,17 @@ from steepest.models.generative.columns import (
     require_no_infinity,
 )
 from steepest.models.generative.count_bayes import LEAST_ALPHA
+
+
+class _Tally(NamedTuple):
+    """Each class's weight, and each column's totals; none of those for rows that weigh nothing."""
+
+    classes: Array
+    columns: list[ColumnTotals]
+
+    def merge(self, other: "_Tally") -> "_Tally":
+        both = list(map(ColumnTotals.merge, self.columns, other.columns))
+        return _Tally(self.classes + other.classes, both or self.columns or other.columns)
 
 
 class NaiveBayes(NaiveClassifier):
@@ -106,19 +121,17 @@ class NaiveBayes(NaiveClassifier):
         return table
 
     def _add_rows(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, first: bool) -> Self:
-        table = self._table(X, first=first)
-        rows = self._classification_rows(table, y, sample_weight, first=first, classes=classes)
-        if rows.n_rows < len(table):  # Some weigh nothing
-            table = table[rows.matrix()[:, 0].astype(np.intp)]
-        batch = rows.gather()
-        y, weight = batch.y, batch.weight
-        count, totals = len(self.classes_), []
-        for j, kind in enumerate(self._kinds()):
-            before = None if first else self._totals[j]
-            kind = "category" if before is not None and before.moments is None else kind
-            values = self._read(table, j, as_levels=kind == "category")
-            column = ColumnTotals.of(values, y, count, weight, kind)
-            column = column if before is None else before.merge(column)
+        tables = Tables(X, y=y, weight=sample_weight)
+        self._table(tables.example, first=first)
+        self._learn_labels(*tables.reduce(LabelTotals.of_part), first, classes)
+        kinds = self._kinds()
+        if not first:
+            pairs = zip(kinds, self._totals, strict=True)
+            kinds = ["category" if before.moments is None else kind for kind, before in pairs]
+        tally = tables.reduce(partial(self._detached()._tally, kinds))
+        if not first:
+            tally = _Tally(self.class_count_, self._totals).merge(tally)
+        for j, column in enumerate(tally.columns):
             if column.moments is None and column.counts is None:
                 raise InputError(
                     f"Column {self._name(j)} held numbers in earlier rows, but now holds "
@@ -126,13 +139,25 @@ class NaiveBayes(NaiveClassifier):
                 )
             if column.moments is not None and not np.isfinite(column.moments.overall().scatter[0]):
                 raise InputError(f"Column {self._name(j)} is too large: its squares overflow.")
-            totals.append(column)
-        counts = np.bincount(y, weight, count).astype(np.float64)
-        self.class_count_ = counts if first else self.class_count_ + counts
+        self.class_count_, self._totals = tally
         self.class_prior_ = self._priors(self.priors, self.class_count_)
-        self._totals, self._alpha = totals, max(float(self.alpha), LEAST_ALPHA)
+        self._alpha = max(float(self.alpha), LEAST_ALPHA)
         self._columns = self._distributions()
         return self
+
+    def _tally(self, kinds: list[str], part: Part) -> "_Tally":
+        table, count = self._table(part.matrix, first=False), len(self.classes_)
+        y, weight = labelled(len(table), **part.columns)
+        if weight is not None and not weight.all():
+            kept = np.flatnonzero(weight)
+            if not len(kept):
+                return _Tally(np.zeros(count), [])
+            table, y, weight = table[kept], y[kept], weight[kept]
+        y, columns = codes_among(y, self.classes_), []
+        for j, kind in enumerate(kinds):
+            values = self._read(table, j, as_levels=kind == "category")
+            columns.append(ColumnTotals.of(values, y, count, weight, kind))
+        return _Tally(weight_by_group(y, count, weight), columns)
 
     def _distributions(self) -> list[Categorical | Gaussian]:
         return [totals.distribution(self._alpha) for totals in self._totals]
@@ -152,12 +177,9 @@ class NaiveBayes(NaiveClassifier):
                 column.add_scores(values, scores, self._name(j))
             return finish(scores)
 
-    def _matrix(self, X: Any, *, first: bool = False) -> Any:
-        """The columns are read one by one, so the engine's rows hold only their own positions."""
-        return np.arange(len(X), dtype=np.float64)[:, None]
-
     def _table(self, X: Any, *, first: bool) -> Any:
         """X as a frame or a two-dimensional array, with the columns of the `first` X."""
+        X = to_host(X)
         table = frames.as_frame(X)
         if first:
             self.__dict__.pop("feature_names_in_", None)

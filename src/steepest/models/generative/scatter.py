@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steepest.core.arrays import Array, read_only
+from steepest.core.arrays import Array, beside, namespace
 from steepest.core.engine.block import Batch
-from steepest.core.engine.dense import DenseBlock
+from steepest.core.engine.dense import block_of
 from steepest.core.engine.rows import Rows
 from steepest.core.statistics.groups import Form, GroupMoments, group_moments
 from steepest.core.stored import Stored
@@ -58,9 +58,10 @@ class ClassScatter(Stored):
 
         def summarise(batch: Batch) -> GroupMoments:
             X = batch.X.dense()
-            gaps = X - origin[batch.y]
-            both = read_only(np.hstack((X, np.square(gaps, out=gaps))))
-            block = DenseBlock(both, 0, len(both))
+            xp = namespace(X)
+            gaps = X - xp.take(beside(X, origin), batch.y, axis=0)
+            gaps *= gaps
+            block = block_of(xp.concat((X, gaps), axis=1))
             return GroupMoments.of(block, batch.y, count, batch.weight, "separate")
 
         moments = rows.reduce(summarise, quadratic=True).require_finite(rows)

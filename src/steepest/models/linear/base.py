@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from steepest.core.arrays import Array
+from steepest.core.arrays import Array, beside, flipped
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows
 from steepest.core.estimator import Estimator
@@ -24,6 +24,7 @@ class LinearModel(Estimator):
 
     # Whether `coef_` has two axes even for one output
     _coef_is_matrix: ClassVar[bool] = False
+    _is_pass_based = True
 
     fit_intercept: bool
     coef_: Array
@@ -63,8 +64,10 @@ class LinearModel(Estimator):
         if coef.shape[-1] != batch.X.shape[1]:
             raise InputError(f"coef_ has {coef.shape[-1]} entries for {batch.X.shape[1]} features.")
         if coef.size == coef.shape[-1]:
-            return batch.X.matvec(coef.ravel()) + self.intercept_
-        return batch.X.matvec(coef) + np.reshape(self.intercept_, (-1, 1))
+            products, intercept = batch.X.matvec(coef.ravel()), self.intercept_
+        else:
+            products, intercept = batch.X.matvec(coef), np.reshape(self.intercept_, (-1, 1))
+        return products + beside(products, intercept)
 
     def _check_state(self) -> None:
         super()._check_state()
@@ -83,8 +86,8 @@ class LinearRegressor(RegressorMixin, LinearModel):
         return True
 
     def predict(self, X: Any) -> Array:
-        predictions = self._map(X, lambda batch: self._eta(batch).T)
-        return predictions.reshape(len(predictions), -1) if self.coef_.ndim == 2 else predictions
+        predictions = self._map(X, lambda batch: flipped(self._eta(batch)))
+        return predictions[:, None] if predictions.ndim < self.coef_.ndim else predictions
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from steepest.core import parameters as rule
-from steepest.core.arrays import EPSILON, Array, namespace
+from steepest.core.arrays import EPSILON, Array, beside, namespace
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows
 from steepest.core.estimator import fitting
@@ -100,9 +100,9 @@ class BayesianRidge(LinearRegressor):
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean; with `return_std`, also the standard deviation of a new y about it."""
         mean = super().predict(X)
-        return (
-            (mean, np.sqrt(self._map(X, self._variance) + 1 / self.alpha_)) if return_std else mean
-        )
+        if not return_std:
+            return mean
+        return mean, (self._map(X, self._variance) + 1 / self.alpha_) ** 0.5
 
     @property
     def sigma_(self) -> Array:
@@ -115,10 +115,10 @@ class BayesianRidge(LinearRegressor):
         block = batch.X.centred(self.X_offset_)
         along = block.matvec(self._axes) ** 2
         xp = namespace(along)
-        variance = xp.asarray(self._variances) @ along
+        variance = beside(along, self._variances) @ along
         if len(self._axes) < len(self.coef_):
             beyond = xp.sum(block.dense() ** 2, axis=1) - xp.sum(along, axis=0)
-            variance = variance + xp.maximum(beyond, 0.0) / self.lambda_
+            variance = variance + xp.clip(beyond, 0.0, None) / self.lambda_
         return variance
 
     def _infer(self, rows: Rows, earlier: Root | Moments | None) -> Root:

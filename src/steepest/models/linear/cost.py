@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steepest.core.arrays import EPSILON, Array, namespace
+from steepest.core.arrays import EPSILON, Array, beside, flipped, namespace, to_host
 from steepest.core.engine.block import Batch, Block
 from steepest.core.engine.rows import Rows
 from steepest.core.solvers.line_search import Trial
@@ -163,14 +163,17 @@ class LinearCost:
 
     def curved_rows(self, point: Array) -> Rows:
         """The rows with their curvature at this point, for `hessian_times`."""
-        return self.rows.with_column(
-            "curvature", lambda batch: self.family.curvature(batch.y, self.eta(batch, point)[1]).T
-        )
+
+        def curvature(batch: Batch) -> Array:
+            return flipped(self.family.curvature(batch.y, self.eta(batch, point)[1]))
+
+        return self.rows.with_column("curvature", curvature)
 
     def hessian_times(self, curved_rows: Rows, vector: Array) -> Array:
         def summarise(batch: Batch) -> Sums:
             block = batch.X.centred(self.centre)
-            change = self.family.curve(batch.columns["curvature"].T, self._apply(block, vector))
+            curvature = flipped(batch.columns["curvature"])
+            change = self.family.curve(curvature, self._apply(block, vector))
             return Sums((self._gather(block, batch.weighted(change)),))
 
         product = curved_rows.reduce(summarise)[0] / self.average.weight
@@ -203,10 +206,10 @@ class LinearCost:
             return block.matvec(point[:-1]) + float(point[-1])
         theta = point.reshape(self.shape)
         products = block.matvec(theta[:, :-1])
-        return products + namespace(products).asarray(theta[:, -1:])
+        return products + beside(products, theta[:, -1:])
 
     def _gather(self, block: Block, values: Array) -> Array:
         total = np.empty(self.shape)
         total[..., :-1] = block.rmatvec(values)
-        total[..., -1] = namespace(values).sum(values, axis=-1) if self.fit_intercept else 0.0
+        total[..., -1] = to_host(namespace(values).sum(values, axis=-1)) * self.fit_intercept
         return total.ravel()

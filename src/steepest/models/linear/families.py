@@ -13,8 +13,10 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import gammaln
 
-from steepest.core.arrays import Array, namespace
+from steepest.core.arrays import Array, as_floats, beside, namespace, to_host
 from steepest.core.engine.block import Batch, Block
+from steepest.core.engine.plain import membership
+from steepest.core.statistics.groups import weight_by_group
 from steepest.models.linear import _kernels
 
 _TINY = 1e-300
@@ -57,7 +59,7 @@ class Family:
         return None
 
     def target_total(self, batch: Batch) -> Array | float:
-        return batch.total(batch.y)
+        return batch.total(as_floats(batch.y))
 
     def curve(self, curvature: Array, change: Array) -> Array:
         """The change of slope for a change of eta."""
@@ -103,8 +105,8 @@ class Bernoulli(Family):
         # Written around the smaller of the two probabilities, which is exact far into the tails
         xp = namespace(eta)
         odds = xp.exp(-xp.abs(eta))
-        half = xp.copysign(0.5, eta)
-        miss = half + 0.5 - y
+        half = xp.copysign(beside(eta, 0.5), eta)
+        miss = half + 0.5 - as_floats(y)
         return miss * eta + xp.log1p(odds), miss - 2 * half * odds / (1 + odds)
 
     def information(self, eta: Array) -> Array:
@@ -248,7 +250,7 @@ class Softmax(Family):
 
     def loss_and_slope(self, y: Array, eta: Array) -> tuple[Array, Array]:
         xp = namespace(eta)
-        truth = self._one_hot(y)
+        truth = membership(y, self.outputs)
         eta = eta - xp.max(eta, axis=0)
         odds = xp.exp(eta)
         total = xp.sum(odds, axis=0)
@@ -259,7 +261,7 @@ class Softmax(Family):
         return self.mean(eta)
 
     def target_total(self, batch: Batch) -> Array:
-        return np.asarray(namespace(batch.y).sum(batch.weighted(self._one_hot(batch.y)), axis=1))
+        return weight_by_group(batch.y, self.outputs, batch.weight)
 
     def curve(self, curvature: Array, change: Array) -> Array:
         return curvature * (change - namespace(change).sum(curvature * change, axis=0))
@@ -274,17 +276,14 @@ class Softmax(Family):
             hessian[b, :, b] += gram
         return hessian.reshape(self.outputs * size, -1)
 
-    def _one_hot(self, y: Array) -> Array:
-        xp = namespace(y)
-        return xp.astype(y == xp.arange(self.outputs)[:, None], xp.float64)
-
 
 def on_counts(function: Callable[[Array], Array], y: Array) -> Array:
     """`function(y)`, computed once for each value where y holds small whole numbers."""
-    y, top = np.asarray(y), float(y.max())
-    if top < len(y) / 4 and np.array_equal(counts := y.astype(np.intp), y):
-        return function(np.arange(top + 1))[counts]
-    return function(y)
+    values = to_host(y)  # The standard has no gamma functions
+    top = float(values.max())
+    if top < len(values) / 4 and np.array_equal(counts := values.astype(np.intp), values):
+        return beside(y, function(np.arange(top + 1))[counts])
+    return beside(y, function(values))
 
 
 def _x_log_x(x: Array) -> Array:

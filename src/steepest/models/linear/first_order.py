@@ -80,7 +80,7 @@ class Descent:
         return units
 
     def _epoch(self, batch_size: int) -> Epoch:
-        cost, rows = self.cost, self.cost.rows
+        cost, rows = self.cost, self.cost.rows.held()  # They are visited in a random order
         batch_size = min(batch_size, rows.n_rows)
         if self.rate is None:
             # A row's step shortens its own error by the sum of its squared standardised features

@@ -11,7 +11,14 @@ from steepest.core.arrays import Array
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows
 from steepest.core.estimator import fitting
-from steepest.core.inputs import as_finite, as_numbers, as_target, as_weights, require_rows
+from steepest.core.inputs import (
+    as_finite,
+    as_numbers,
+    as_some_weights,
+    as_target,
+    as_weights,
+    require_rows,
+)
 from steepest.core.solvers.result import Result
 from steepest.core.statistics.sums import Sums
 from steepest.errors import InputError
@@ -200,12 +207,18 @@ class GLM(LeastSquares):
     def _training_rows(
         self, X: Any, y: Any, sample_weight: Any, offset: Any, exposure: Any, first: bool = True
     ) -> Rows:
-        matrix = self._matrix(X, first=first)
-        y = self._targets(y, matrix.shape[0])
-        shift = self._offset(len(y), offset, exposure)
-        if shift is not None and isinstance(self._family(), families.Gaussian):
-            y, shift = y - shift, None
-        return self._rows(matrix, y=y, weight=as_weights(sample_weight, len(y)), offset=shift)
+        model = self._detached()
+
+        def prepare(
+            n_rows: int, y: Any = None, weight: Any = None, offset: Any = None, exposure: Any = None
+        ) -> dict[str, Any]:
+            y, shift = model._targets(y, n_rows), model._offset(n_rows, offset, exposure)
+            if shift is not None and isinstance(model._family(), families.Gaussian):
+                y, shift = y - shift, None
+            return {"y": y, "weight": as_some_weights(weight, n_rows), "offset": shift}
+
+        given = {"y": y, "weight": sample_weight, "offset": offset, "exposure": exposure}
+        return self._rows_of(X, prepare, first=first, **given)
 
     def _targets(self, y: Any, n_rows: int) -> Array:
         y, family = as_finite(as_target(y, n_rows), "y"), self._family()

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from steepest.core import parameters as rule
-from steepest.core.arrays import Array, namespace
+from steepest.core.arrays import Array, as_floats, flipped, namespace, to_host
 from steepest.core.engine.block import Batch
 from steepest.core.estimator import fitting
 from steepest.models.linear.families import Bernoulli, Family, Softmax
@@ -111,16 +111,18 @@ class LogisticRegression(ClassifierMixin, SolvedModel):
 
     def decision_function(self, X: Any) -> Array:
         """The log-odds of the second class; with more classes, a score for each."""
-        return self._map(X, lambda batch: self._eta(batch).T)
+        return self._map(X, lambda batch: flipped(self._eta(batch)))
 
     def predict(self, X: Any) -> Array:
         def best(batch: Batch) -> Array:
             eta = self._eta(batch)
             xp = namespace(eta)
             # Adding 0 * eta lets a score that is not finite be noticed
-            return (eta > 0) + 0 * eta if eta.ndim == 1 else xp.argmax(eta, axis=0) + 0 * eta[0, :]
+            if eta.ndim == 1:
+                return as_floats(eta > 0) + 0 * eta
+            return as_floats(xp.argmax(eta, axis=0)) + 0 * eta[0, :]
 
-        codes = self._map(X, best).astype(np.intp)
+        codes = to_host(self._map(X, best)).astype(np.intp)
         return self.classes_.take(codes)
 
     def predict_proba(self, X: Any) -> Array:
@@ -133,7 +135,7 @@ class LogisticRegression(ClassifierMixin, SolvedModel):
         return self._map(X, probabilities)
 
     def predict_log_proba(self, X: Any) -> Array:
-        scores = self.decision_function(X)
+        scores = to_host(self.decision_function(X))
         if scores.ndim == 2:
             return log_softmax(scores, axis=1)
         return log_expit(np.column_stack((-scores, scores)))

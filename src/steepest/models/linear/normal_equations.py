@@ -109,7 +109,9 @@ class NormalEquations:
 
         def summarise(batch: Batch) -> Sums:
             block, targets = batch.X.centred(centre), _targets(batch)
-            errors = (targets[:, k] - level[k] - block.matvec(own) for k, own in enumerate(coef))
+            errors = (
+                targets[:, k] - float(level[k]) - block.matvec(own) for k, own in enumerate(coef)
+            )
             return Sums(batch.total(error**2) for error in errors)
 
         return np.array(self._rows.reduce(summarise))

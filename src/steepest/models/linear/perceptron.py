@@ -156,7 +156,7 @@ early_stopping, validation_fraction, class_weight, warm_start
         intercept_init: Any = None,
         sample_weight: Any = None,
     ) -> Self:
-        rows = self._classification_rows(X, y, sample_weight)
+        rows = self._classification_rows(X, y, sample_weight).held()
         if self.warm_start and "coef_" in vars(self):
             coef_init = self.coef_ if coef_init is None else coef_init
             intercept_init = self.intercept_ if intercept_init is None else intercept_init
@@ -173,7 +173,7 @@ early_stopping, validation_fraction, class_weight, warm_start
         if self.early_stopping or self.class_weight == "balanced":
             raise InputError("early_stopping and class_weight='balanced' need every row: use fit.")
         first = "coef_" not in vars(self)
-        rows = self._classification_rows(X, y, sample_weight, first=first, classes=classes)
+        rows = self._classification_rows(X, y, sample_weight, first=first, classes=classes).held()
         shown = self._forget(rows) if first else self._table(rows, self.coef_, self.intercept_)
         # The weights keep their values in standard units while those units settle
         before = self._units or Units.none(rows.n_features)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import digamma
 
-from steepest.core.arrays import Array, namespace
+from steepest.core.arrays import Array, beside, namespace
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows
 from steepest.core.solvers.linear_systems import Factor
@@ -78,7 +78,7 @@ def fit_firth(fit: Fit, rows: Rows, fit_intercept: bool) -> tuple[LinearCost, Re
     It is an ordinary fit in which each row gains half a success and half a failure, times its
     leverage (Firth, 1993). Leverages depend on the fit, so the two take turns.
     """
-    family, centre = Binomial(), next(rows.batches()).X.typical_row() * fit_intercept
+    family, centre = Binomial(), rows.typical_row() * fit_intercept
     plain = LinearCost(rows, family, Average.of(rows, family), 0.0, centre, fit_intercept)
     point, warm = np.zeros(plain.size), None
     for _ in range(_MOST_ROUNDS):
@@ -100,7 +100,7 @@ def _with_prior_rows(cost: LinearCost, point: Array, hessian: Array) -> Rows:
 
     def leverage(batch: Batch) -> Array:
         block, eta = cost.eta(batch, point)
-        whitened = block.matvec(root[:, :-1]) + root[:, -1:]
+        whitened = block.matvec(root[:, :-1]) + beside(eta, root[:, -1:])
         lengths = namespace(eta).sum(whitened**2, axis=0)
         return batch.weighted(cost.family.information(eta) * lengths)
 

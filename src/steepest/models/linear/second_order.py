@@ -43,7 +43,7 @@ def choose_centre(rows: Rows, outputs: int, penalised: bool) -> Array | None:
     """A cheap centre that outliers do not move; None where the solver will need the mean."""
     if products_per_factorisation(rows, outputs, penalised) > _USUAL_PRODUCTS:
         return None
-    return next(rows.batches()).X.typical_row()
+    return rows.typical_row()
 
 
 class NewtonSteps:

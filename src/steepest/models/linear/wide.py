@@ -95,7 +95,7 @@ def cost_of_each_target(rows: Rows, moments: Moments, fit_intercept: bool) -> li
         return cost
 
     def only(target: int) -> Rows:
-        return rows.with_column("y", lambda batch: batch.y[:, target].copy())
+        return rows.with_column("y", lambda batch: batch.y[:, target] + 0.0)
 
     targets = rows.shape_of("y")
     return [cost_of(only(k)) for k in range(*targets)] if targets else [cost_of(rows)]

@@ -337,7 +337,7 @@ class MultilayerPerceptron(Estimator):
 
     def _predict(self, X: Any, finish: Callable[[Array], Array]) -> Array:
         """`finish` of the last layer's sums in standard units, which have a row for each output."""
-        rows = self._rows(self._matrix(X))
+        rows = self._rows(self._matrix(X)).held()
         matrix, units = rows.matrix(), self._scaling.features
         network = self._network(rows, self._in_float32, units.columns_used(matrix))
         count = network.tiles(rows.n_rows, rows.n_stored)

@@ -146,7 +146,9 @@ beta_2, epsilon, shuffle, max_iter, max_fun, tol, n_iter_no_change, warm_start, 
         if first:
             self._multilabel = several
         if not several and not self._multilabel:
-            rows = self._classification_rows(X, y, sample_weight, first=first, classes=classes)
+            rows = self._classification_rows(
+                X, y, sample_weight, first=first, classes=classes
+            ).held()
             if first:
                 count = len(self.classes_)
                 self.n_outputs_ = 1 if count == 2 else count
@@ -160,7 +162,7 @@ beta_2, epsilon, shuffle, max_iter, max_fun, tol, n_iter_no_change, warm_start, 
             self.classes_ = np.arange(y.shape[1])
         elif y.shape[1:] != (self.n_outputs_,) or self.out_activation_ != "logistic":
             raise InputError(f"y has shape {y.shape}, unlike the y that the network was fitted on.")
-        return self._rows(matrix, y=y, weight=as_weights(sample_weight, len(y)))
+        return self._rows(matrix, y=y, weight=as_weights(sample_weight, len(y))).held()
 
     def _targets(self, y: Array) -> Array:
         return y.reshape(len(y), -1).astype(np.float64)

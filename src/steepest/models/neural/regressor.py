@@ -100,7 +100,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, MultilayerPerceptron):
         return "exp" if self.loss == "poisson" else "identity"
 
     def _labelled_rows(self, X: Any, y: Any, sample_weight: Any, *, first: bool) -> MemoryRows:
-        rows = self._regression_rows(X, y, sample_weight, first=first, several=True)
+        rows = self._regression_rows(X, y, sample_weight, first=first, several=True).held()
         outputs = rows.gather().y.size // rows.n_rows
         if first:
             self.n_outputs_, self.out_activation_ = outputs, self._output_for_loss()

@@ -117,7 +117,7 @@ class SVC(ClassifierMixin, KernelMachine):
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        rows = self._classification_rows(X, y, sample_weight)
+        rows = self._classification_rows(X, y, sample_weight).held()
         batch = rows.gather()
         codes, weight = batch.y, batch.weight
         classes, counts = len(self.classes_), np.bincount(codes).astype(np.float64)

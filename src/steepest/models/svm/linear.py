@@ -89,7 +89,7 @@ class LinearSVC(ClassifierMixin, Estimator):
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        rows = self._classification_rows(X, y, sample_weight)
+        rows = self._classification_rows(X, y, sample_weight).held()
         batch, classes = rows.gather(), len(self.classes_)
         planes = Hyperplanes(rows, self.fit_intercept, self.random_state)
 

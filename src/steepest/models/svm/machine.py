@@ -126,7 +126,7 @@ class KernelMachine(Estimator):
             # Class weights change the cost, but not the geometry
             weight = as_weights(sample_weight, height)
             given = rows if weight is None and not rows.has("weight") else None
-            given = given or self._rows(rows.origin()[0], weight=weight)
+            given = given or self._rows(rows.origin()[0], weight=weight).held()
             formula = Formula.fitted_to(X, column_moments(given), self.kernel, self.gamma)
             self._gamma, self._centre, self._sparse = formula.gamma, formula.centre, formula.sparse
         max_iter = None if self.max_iter == -1 else int(self.max_iter)

@@ -63,7 +63,7 @@ class SVR(RegressorMixin, KernelMachine):
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        rows = self._regression_rows(X, y, sample_weight)
+        rows = self._regression_rows(X, y, sample_weight).held()
         self._refuse_if_too_long(rows, float(rows.n_rows) ** 2, 1)
         batch = rows.gather()
         y, weight = batch.y, batch.weight

@@ -1,5 +1,6 @@
 """Scores of a fitted estimator on some rows. Higher is better, as in scikit-learn."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -28,9 +29,8 @@ def resolve_scoring(scoring: Any, estimator: Any, smallest_test: int) -> Any:
         raise InputError(f"There is no scoring {scoring!r}.{suggest(scoring, get_scorer_names())}")
     if scoring is not None:
         return scoring
-    own = getattr(
-        type(estimator[-1] if isinstance(estimator, Pipeline) else estimator), "score", None
-    )
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    own = inspect.unwrap(getattr(type(last), "score", len))
     if own is ClassifierMixin.score:
         return "accuracy"
     if smallest_test < 2 and isinstance(estimator, RegressorMixin | Pipeline):

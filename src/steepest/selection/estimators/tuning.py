@@ -1,5 +1,6 @@
 """Choosing an estimator's parameters by cross-validation."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from scipy.stats import rankdata
 from sklearn.model_selection import ParameterGrid
 
 from steepest.core.arrays import Array
+from steepest.core.engine.cluster import connected
 from steepest.errors import InputError, suggest
 from steepest.selection.estimators.study import Study, Variant
 
@@ -44,6 +46,7 @@ def tune(
     sample_weight: Any = None,
     random_state: int = 0,
     n_jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Tuning:
     """Score every combination in `grid` on the same folds, and fit the best on all rows.
 
@@ -61,28 +64,34 @@ def tune(
         Weighs rows both in fitting and in scoring.
     n_jobs : int, optional
         Processes to spread the folds over. Steepest's own estimators already use every core.
+    scheduler : str, optional
+        The address of a Dask scheduler to spread the fits over, or "local". A Dask array or frame
+        is worked on by its own cluster without this.
     """
     candidates, known = list(ParameterGrid(grid)), estimator.get_params()
     names = sorted({name for candidate in candidates for name in candidate})
     for name in names:
         if name not in known and "__" not in name:
             raise InputError(f"{type(estimator).__name__} has no {name!r}.{suggest(name, known)}")
-    study = Study(
-        estimator,
-        X,
-        y,
-        cv=cv,
-        scoring=scoring,
-        groups=groups,
-        sample_weight=sample_weight,
-        random_state=random_state,
-        n_jobs=n_jobs,
-    )
-    scores = study.scores([Variant(candidate) for candidate in candidates])
-    means = scores.mean(axis=1)
-    if np.isnan(means).all():
-        raise InputError("No candidate has a score: the scoring is not defined on some test fold.")
-    best = int(np.nanargmax(means))
+    with connected(scheduler) if scheduler else nullcontext():
+        study = Study(
+            estimator,
+            X,
+            y,
+            cv=cv,
+            scoring=scoring,
+            groups=groups,
+            sample_weight=sample_weight,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            spreads=bool(scheduler),
+        )
+        scores = study.scores([Variant(candidate) for candidate in candidates])
+        means = scores.mean(axis=1)
+        if np.isnan(means).all():
+            raise InputError("No candidate has a score: the scoring is not defined on some fold.")
+        best = int(np.nanargmax(means))
+        model = study.fit_all_rows(Variant(candidates[best]))
     results = {
         "params": candidates,
         **{f"param_{name}": [candidate.get(name) for candidate in candidates] for name in names},
@@ -91,5 +100,4 @@ def tune(
         "std_test_score": scores.std(axis=1),
         "rank_test_score": rankdata(np.where(np.isnan(means), np.inf, -means), "min").astype(int),
     }
-    model = study.fit_all_rows(Variant(candidates[best]))
     return Tuning(model, candidates[best], float(means[best]), results)
