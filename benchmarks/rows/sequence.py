@@ -25,22 +25,29 @@ _SHAPES = {
 _STEPS = 5
 
 
-def _model(library: Any, kind: str, count: int, columns: int, blur: float, **options: Any) -> Any:
-    """The planted model, or with `blur` a start some way from it."""
+def _attributes(kind: str, count: int, columns: int, blur: float) -> dict[str, Any]:
+    """Those of the planted model, or with `blur` of a start some way from it."""
     r = np.random.default_rng(0)
     if kind == "symbols":
-        model = library.CategoricalHMM(count, **options)
         table = r.dirichlet(np.full(columns, 0.5), count)
-        model.emissionprob_ = (1 - blur) * table + blur / columns
+        emitted = {"emissionprob_": (1 - blur) * table + blur / columns}
     else:
-        model = library.GaussianHMM(count, kind, **options)
-        model.means_ = r.normal(size=(count, columns)) * 4 / columns**0.25 * (1 - blur / 2)
+        means = r.normal(size=(count, columns)) * 4 / columns**0.25 * (1 - blur / 2)
         roots = r.normal(size=(count, columns, columns))
         full = roots @ roots.mT / columns + (0.5 + blur) * np.eye(columns)
-        model.covars_ = full if kind == "full" else full.diagonal(0, 1, 2)
-    model.startprob_ = np.full(count, 1 / count)
+        emitted = {"means_": means, "covars_": full if kind == "full" else full.diagonal(0, 1, 2)}
     stay = 0.9 - blur
-    model.transmat_ = stay * np.eye(count) + (1 - stay) * r.dirichlet(np.ones(count), count)
+    moves = stay * np.eye(count) + (1 - stay) * r.dirichlet(np.ones(count), count)
+    return {"startprob_": np.full(count, 1 / count), "transmat_": moves, **emitted}
+
+
+def _model(library: Any, kind: str, count: int, given: dict[str, Any], **options: Any) -> Any:
+    if kind == "symbols":
+        model = library.CategoricalHMM(count, **options)
+    else:
+        model = library.GaussianHMM(count, kind, **options)
+    for name, value in given.items():
+        setattr(model, name, value)
     return model
 
 
@@ -54,22 +61,21 @@ def _hmmlearn() -> Any:
 def _race(work: str, shape: str, rows: int = 0, columns: int = 0) -> Race:
     kind, count, usual_rows, usual_columns, length = _SHAPES[shape]
     rows, columns = rows or usual_rows, columns or usual_columns
-    X = _model(steepest, kind, count, columns, 0).sample(rows, random_state=0)[0]
+    truth, start = (_attributes(kind, count, columns, blur) for blur in (0, 0.3))
+    X = _model(steepest, kind, count, truth).sample(rows, random_state=0)[0]
     lengths = np.diff(np.r_[0 : rows : length or rows, rows])
 
     def fit(library: Any, **options: Any) -> Any:
         options |= {"n_iter": _STEPS, "tol": -np.inf, "init_params": ""}
         options |= {} if kind == "symbols" else {"covars_prior": 0.0}
-        return _model(library, kind, count, columns, 0.3, **options).fit(X, lengths)
+        return _model(library, kind, count, start, **options).fit(X, lengths)
 
     def default(library: Any, **options: Any) -> Any:
-        if kind == "symbols":
-            return library.CategoricalHMM(count, random_state=0, **options).fit(X, lengths)
-        return library.GaussianHMM(count, kind, random_state=0, **options).fit(X, lengths)
+        return _model(library, kind, count, {}, random_state=0, **options).fit(X, lengths)
 
     title = f"{rows:,} x {columns} {kind} in {len(lengths):,} sequences, {count} states"
     if work == "decode":
-        ours, peer = (_model(each, kind, count, columns, 0) for each in (steepest, _hmmlearn()))
+        ours, peer = (_model(each, kind, count, truth) for each in (steepest, _hmmlearn()))
         decoders = {"hmmlearn": lambda: peer.decode(X, lengths)}
         return Race(title, lambda: ours.decode(X, lengths), decoders, lambda found: -found[0])
     run: Callable[..., Any] = fit if work == "fit" else default

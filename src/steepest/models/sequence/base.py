@@ -28,6 +28,7 @@ from steepest.models.sequence.starts import Search, from_known_states
 
 _TOL_PER_ROW = 1e-7
 _MOST_STATES = 2000
+_WORK_IN_A_MINUTE, _MOST_WORK_IN_A_STEP = 3e11, 1e12  # Rows times states squared
 _MOST_TRELLIS_CELLS = 2e9
 _FEWEST_CELLS_FOR_BLAS_THREADS = 10_000
 _ALGORITHM = rule.one_of("viterbi", "map")
@@ -90,6 +91,12 @@ class HiddenMarkovModel(Estimator):
         """Learn from sequences laid end to end. `states` gives those known; -1 marks the rest."""
         rows, runs = self._sequences(X, lengths, first=True)
         count = self.n_components
+        if (work := rows.n_rows * count**2) > _MOST_WORK_IN_A_STEP:
+            raise InputError(
+                f"Each step over {rows.n_rows:,} rows in {count} states would take about "
+                f"{work / _WORK_IN_A_MINUTE:.0f} minutes, and a fit takes dozens. Use fewer states "
+                "or rows."
+            )
         if states is not None:
             rows = rows.with_values("state", as_states(states, rows.n_rows, count))
         priors = (

@@ -117,7 +117,7 @@ class BaumWelch:
             start = from_roots(point[:count], start)
         if "t" in self.letters:
             transitions = from_roots(point[count : count + count**2], transitions)
-        return emissions and Model(start, transitions, emissions), length
+        return None if emissions is None else Model(start, transitions, emissions), length
 
 
 def _has_levelled(history: list[float], tol: float, judged: int) -> bool:

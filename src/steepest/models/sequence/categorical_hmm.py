@@ -131,9 +131,10 @@ class CategoricalHMM(HiddenMarkovModel):
         limit = _MOST_EMISSION_CELLS // count
         if (self._n_features or 0) > limit:
             raise InputError(f"With {count} states, n_features may be at most {limit:,}.")
-        valid, tallies = rows.reduce(lambda batch: _tally(batch, self._n_features or limit))
+        limit = self._n_features or limit
+        valid, tallies = rows.reduce(lambda batch: _tally(batch, limit))
         if valid < rows.n_rows:
-            _require_symbols(rows, self._n_features or limit)
+            _require_symbols(rows, limit)
         counts = np.zeros(self._n_features or max(map(len, tallies)))
         for tally in tallies:
             counts[: len(tally)] += tally

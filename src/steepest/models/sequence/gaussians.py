@@ -205,7 +205,7 @@ class Gaussians:
         (count, width), height = self.means.shape, block.shape[0]
         weights, sums = np.zeros(count), np.zeros((count, width))
         scatter = np.zeros(self.covariances.shape)
-        if scatter.shape[1] <= _WIDEST_FUSED:
+        if self.constraint.is_diagonal or width <= _WIDEST_FUSED:
             rows = (*block.stored_matrix(), height)
             kernels.gaussian_totals(*rows, shares, self.means, weights, sums, scatter)
         else:

@@ -1,5 +1,7 @@
 """The scale of each column of a series that may have gaps."""
 
+from functools import partial
+
 import numpy as np
 
 from steepest.core.arrays import Array
@@ -28,12 +30,12 @@ def column_scales(rows: Rows, names: list[str] | None) -> tuple[Array, Array, Ar
     points = without_gaps(points)
     centre = np.partition(points, len(points) // 2, axis=0)[len(points) // 2]
     for _ in range(1 + unsampled.any()):
-        counts, sums, squares = rows.reduce(lambda batch, at=centre: _totals(batch, at))
+        counts, sums, squares = rows.reduce(partial(_totals, centre))
         drift = sums / np.maximum(counts, 1)
         centre = centre + drift
     if not counts.all():
-        column = _name(int(counts.argmin()), names)
-        raise InputError(f"Column {column} of X has no values: every cell is missing.")
+        empty = _name(int(counts.argmin()), names)
+        raise InputError(f"Column {empty} of X has no values: every cell is missing.")
     if not np.isfinite(squares).all():
         require_no_infinity(rows, names)
         raise InputError("The values are too large: their squares overflow. Use larger units.")
@@ -42,7 +44,7 @@ def column_scales(rows: Rows, names: list[str] | None) -> tuple[Array, Array, Ar
 
 
 def require_no_infinity(rows: Rows, names: list[str] | None) -> None:
-    if found := first_flagged(rows, lambda batch: np.isinf(batch.X.dense()).any(axis=1)):
+    if found := first_flagged(rows, lambda batch: np.isinf(batch.X.dense()).sum(axis=1) > 0):
         column = _name(int(np.isinf(found[1]).argmax()), names)
         raise InputError(
             f"X contains infinity in row {found[0]}, column {column} (counting from 0). "
@@ -50,7 +52,7 @@ def require_no_infinity(rows: Rows, names: list[str] | None) -> None:
         )
 
 
-def _totals(batch: Batch, centre: Array) -> Sums:
+def _totals(centre: Array, batch: Batch) -> Sums:
     block, ones = batch.X.centred(centre), np.ones(batch.X.shape[0])
     sums = block.rmatvec(ones)
     if not np.isnan(sums).any():

@@ -21,7 +21,7 @@ from steepest.models.sequence.probabilities import normalised, pooling_costs
 from steepest.models.sequence.trellis import padded, posteriors
 
 _STRETCH = 64
-_FEWEST_SAMPLED = 8000
+_FEWEST_SAMPLED, _MOST_SAMPLED = 8000, 20_000
 _SAMPLED_PER_STATE = 400
 _MOST_CLUSTERED = 2000
 _WINDOWS = (7, 25)
@@ -30,7 +30,7 @@ _TOL = 1e-5  # For each row
 _SAME_PEAK = 3e-4
 _FIRST_STARTS, _AUTOMATIC_STARTS = 3, 10
 _TRIAL_STEPS, _FINALIST_STEPS, _FINALISTS = 12, 60, 3
-_MOST_MENDINGS = 8
+_MOST_MENDINGS, _MOST_STATES_MENDED = 8, 100
 _ENTRY_CREDIT = 0.5  # All of it would favour merging large states that overlap
 _WORK_FOR_THREADS = 20_000
 
@@ -54,7 +54,7 @@ class Search:
     ) -> None:
         self._blank, self._letters, self._random = blank, letters, random
         self._count, height = len(blank.start), fit.rows.n_rows
-        size = max(_FEWEST_SAMPLED, _SAMPLED_PER_STATE * self._count)
+        size = min(max(_FEWEST_SAMPLED, _SAMPLED_PER_STATE * self._count), _MOST_SAMPLED)
         share = 1.0 if height < 1.5 * size else size / height
         points, starts, self._places = map(
             np.concatenate, fit.rows.reduce(partial(_stretches, share))
@@ -103,7 +103,8 @@ class Search:
 
     def _mended(self, best: Climb) -> Climb:
         """Split every state, and merge the likest again: EM cannot move a state to a new place."""
-        if self._count < 3 or "t" not in self._letters or "t" not in self._fit.letters:
+        is_free = "t" in self._letters and "t" in self._fit.letters
+        if not (is_free and 2 < self._count <= _MOST_STATES_MENDED):
             return best
         views, failures = (self._averaged(_WINDOWS[0]), self._points), 0
         for view in itertools.islice(itertools.cycle(views), _MOST_MENDINGS):
@@ -112,8 +113,8 @@ class Search:
             for state in np.unique(states):
                 own = np.flatnonzero(states == state)
                 labels[own] += self._count * self._clustered(view[own], 2)
-            trial = self._merged(self._regrouped(labels, 2 * self._count))
-            trial = self._tried([self._from_labels(trial)], _FINALIST_STEPS)[0]
+            labels = self._merged(self._regrouped(labels, 2 * self._count))
+            trial = self._tried([self._from_labels(labels)], _FINALIST_STEPS)[0]
             failures = 0 if self._score(trial) > self._score(best) + _SAME_PEAK else failures + 1
             best = max(best, trial, key=self._score)
             if failures == len(views):
@@ -228,8 +229,8 @@ def _stretches(share: float, batch: Batch) -> Sums:
     edges, index = np.append(np.flatnonzero(starts), height), np.arange(height if share == 1 else 0)
     if share < 1:
         count, length = math.ceil(share * height / _STRETCH), min(_STRETCH, height)
-        firsts = (np.arange(count) + np.random.default_rng(height).random(count)) / count
-        firsts = (firsts * (height - length)).astype(np.intp)
+        marks = (np.arange(count) + np.random.default_rng(height).random(count)) / count
+        firsts = (marks * (height - length)).astype(np.intp)
         heads = edges[edges.searchsorted(firsts, "right") - 1]
         firsts = np.where(firsts - heads < length, heads, firsts)
         index = (firsts[:, None] + np.arange(length)).ravel()
