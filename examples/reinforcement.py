@@ -5,7 +5,7 @@ import matplotlib.pyplot as plt
 import steepest
 from steepest import plot
 
-skater = steepest.q_learning("FrozenLake-v1", steps=30_000, random_state=0)
+skater = steepest.q_learning("FrozenLake-v1", steps=60_000, random_state=0)
 best = steepest.finite_horizon(steepest.environment_mdp("FrozenLake-v1", discount=1), 100)
 print(f"FrozenLake: {skater.evaluate(episodes=300)}; the best possible is {best.value(0):.3f}")
 

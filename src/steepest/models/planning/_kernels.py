@@ -125,6 +125,7 @@ def back_up(
     drift: float,
     gain: float,
     margin: float,
+    all_zero: bool,
     start: int,
     stop: int,
 ) -> tuple[float, float, int]:
@@ -141,7 +142,8 @@ def back_up(
         best = worth_held = -np.inf
         following = 0
         while action < n_actions:
-            row, future = np.int64(state) * n_actions + action, weights[state, action]
+            row = np.int64(state) * n_actions + action
+            future = 0.0 if all_zero else weights[state, action]
             if future != 0 and dense:
                 future *= _dense_dot(addresses[row], values)
             elif future != 0:

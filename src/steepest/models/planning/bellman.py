@@ -47,7 +47,8 @@ class Backups:
             self._ceilings.fill(self.size)
             self._drift = 0.0
         state = self._ceilings, self.values, self.policy, self.residual
-        arguments = *moves.arrays, rewards, weights, *state, self._drift, self.gain, margin
+        numbers = self._drift, self.gain, margin, self.size == 0
+        arguments = *moves.arrays, rewards, weights, *state, *numbers
         parts = over_states(_kernels.back_up, arguments, len(rewards), moves.work)
         low, high, self.changed = parts[0]
         for part in parts[1:]:
