@@ -152,6 +152,41 @@ def generalised_linear_models(run):
     assert run.gaussian.predict(run.days)[0] < 0 < run.poisson.predict(run.days)[0]
 
 
+@lesson
+def hidden_markov(run):
+    assert np.sort(run.spread) == pytest.approx([0.6, 2], rel=0.1)
+    assert np.mean((run.model.predict(run.returns) == run.wild) == run.truth) > 0.95
+
+
+@lesson
+def helicopter(run):
+    assert run.settled.max() < 1
+    assert np.linalg.norm((run.drifting - run.HOVER)[-1, :2]) > 10
+
+
+@lesson
+def pendulum(run):
+    assert np.cos(run.plan.states[-1, 0]) < -0.999
+    assert abs(run.plan.actions).max() <= run.MOST_TORQUE
+
+
+@lesson
+def grid_world(run):
+    assert "worth 0.705. Beside the pit, go up" in run.printed  # Russell and Norvig's value
+    assert run.plan.act((1, 2)) == "right"
+
+
+@lesson
+def convolutional_network(run):
+    network, linear = run.scores
+    assert network > 0.95 and linear < 0.7
+
+
+@lesson
+def translation(run):
+    assert run.score > 0.97
+
+
 @pytest.fixture
 def run_example(tmp_path, monkeypatch, capsys):
     """Run a script as Python would, but in this process, and give its variables and its output."""
