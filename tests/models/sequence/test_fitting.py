@@ -34,6 +34,7 @@ def assert_same_fit(ours, peer):
         *[(kind, 3, 2, [300, 1, 199]) for kind in KINDS],
         ("full", 9, 3, [15_000]),
         ("symbols", 9, 30, [14_000, 3000]),
+        ("symbols", 45, 10, [2500]),
         ("full", 2, 43, [900]),
         ("diag", 2, 43, [900]),
     ],

@@ -61,6 +61,7 @@ def sweep(
     """
     count, steps, divided = len(evidence), len(starts) - 1, 0.0
     zero = full_like(load_register(matrix, 0, 0), 0)
+    in_strips = LANES + (len(matrix) - LANES) // STRIP * STRIP
     for step in range(steps):
         t = np.uint64(steps - 1 - step if back else step)
         first, mass = zero, 0.0
@@ -70,7 +71,12 @@ def sweep(
             mass += joint
             first += load_register(matrix, i, 0) * joint
         store(message, 0, 0, first)
-        for j in range(LANES, count, LANES):
+        for j in range(LANES, in_strips, STRIP):  # Several registers hide each other's latency
+            strip = full_like(load(matrix, 0, j), 0)
+            for i in range(count):
+                strip += load(matrix, i, j) * message[1, i]
+            store(message, 0, j, strip)
+        for j in range(in_strips, count, LANES):
             further = zero
             for i in range(count):
                 further += load_register(matrix, i, j) * message[1, i]
