@@ -264,6 +264,11 @@ def test_the_sample_is_even_and_rows_can_be_fetched(save):
     assert rows.file_rows.to_list() == [2, 3997, 4001]
 
 
+def test_the_sample_owes_nothing_to_a_column_made_with_the_same_seed():
+    frame = pl.DataFrame({"x": np.random.default_rng(0).random(20 * N)})
+    assert streamed(frame).sample.frame["x"].mean() == pytest.approx(0.5, abs=0.05)
+
+
 def test_columns_left_out_stay_in_raw(save):
     stream = streamed(save(PLAIN), skip=["name"], verbatim=False)
     assert pl.concat(part.raw["name"] for part in stream.parts())[-1] == "n4"

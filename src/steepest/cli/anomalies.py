@@ -25,6 +25,8 @@ def anomalies(
     drop: results.Drop = None,
     keep: results.Keep = None,
     seed: results.Seed = 0,
+    memory: options.MemoryOption = None,
+    scheduler: options.SchedulerOption = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
@@ -48,6 +50,8 @@ def anomalies(
             drop=drop or (),
             keep=keep or (),
             seed=seed,
+            memory=memory,
+            scheduler=scheduler,
             progress=progress,
             **reading,
         )

@@ -4,7 +4,17 @@ from typing import Annotated
 
 import typer
 
-from steepest.cli.options import Data, DateOrder, Decimal, Encoding, Json, Overwrite, Sheet
+from steepest.cli.options import (
+    Data,
+    DateOrder,
+    Decimal,
+    Encoding,
+    Json,
+    MemoryOption,
+    Overwrite,
+    SchedulerOption,
+    Sheet,
+)
 from steepest.cli.results import Drop, Folder, Keep, Seed, folder_for, show_result
 
 
@@ -17,6 +27,8 @@ def cluster(
     drop: Drop = None,
     keep: Keep = None,
     seed: Seed = 0,
+    memory: MemoryOption = None,
+    scheduler: SchedulerOption = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
@@ -29,7 +41,7 @@ def cluster(
     from steepest.jobs.unsupervised import cluster as job
 
     folder = out or folder_for(file, "clusters")
-    with show_progress():
+    with show_progress() as progress:
         model = job.cluster(
             file,
             k,
@@ -38,6 +50,9 @@ def cluster(
             out=folder,
             overwrite=overwrite,
             seed=seed,
+            memory=memory,
+            scheduler=scheduler,
+            progress=progress,
             sheet=sheet,
             encoding=encoding,
             decimal=decimal,

@@ -3,11 +3,12 @@
 from typing import Any
 
 from steepest.cli.console import show, show_json, show_table
-from steepest.cli.options import Data, DateOrder, Decimal, Encoding, Json, Sheet
+from steepest.cli.options import Data, DateOrder, Decimal, Encoding, Json, MemoryOption, Sheet
 
 
 def inspect(
     data: Data,
+    memory: MemoryOption = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
@@ -19,7 +20,7 @@ def inspect(
     from steepest.tables.names import quoted
 
     found = inspect_table(
-        data, sheet=sheet, encoding=encoding, decimal=decimal, date_order=date_order
+        data, memory=memory, sheet=sheet, encoding=encoding, decimal=decimal, date_order=date_order
     )
     if as_json:
         show_json(found)
@@ -31,7 +32,8 @@ def inspect(
         if "min" in column:
             return "{min} to {max}".format_map(column)
         examples = ", ".join(quoted(example, 24) for example in column["examples"])
-        return f"{column['distinct']:,} distinct: {examples}" if examples else "none"
+        about = "about " * column.get("is_estimate", False)
+        return f"{about}{column['distinct']:,} distinct: {examples}" if examples else "none"
 
     columns = found["columns"]
     show(f"{found['file']}: {found['rows']:,} rows, {len(columns):,} columns\n")

@@ -4,7 +4,17 @@ from typing import Annotated, Literal
 
 import typer
 
-from steepest.cli.options import Data, DateOrder, Decimal, Encoding, Json, Overwrite, Sheet
+from steepest.cli.options import (
+    Data,
+    DateOrder,
+    Decimal,
+    Encoding,
+    Json,
+    MemoryOption,
+    Overwrite,
+    SchedulerOption,
+    Sheet,
+)
 from steepest.cli.results import Drop, Folder, Keep, Seed, folder_for, show_result
 
 
@@ -27,6 +37,8 @@ def reduce(
     drop: Drop = None,
     keep: Keep = None,
     seed: Seed = 0,
+    memory: MemoryOption = None,
+    scheduler: SchedulerOption = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
@@ -40,7 +52,7 @@ def reduce(
 
     folder = out or folder_for(file, "reduced")
     reading = {"sheet": sheet, "encoding": encoding, "decimal": decimal, "date_order": date_order}
-    with show_progress():
+    with show_progress() as progress:
         model = job.reduce(
             file,
             method,
@@ -52,6 +64,9 @@ def reduce(
             out=folder,
             overwrite=overwrite,
             seed=seed,
+            memory=memory,
+            scheduler=scheduler,
+            progress=progress,
             **reading,
         )
     show_result(model, folder, f"{job.RESULTS}, {job.LOADINGS}", as_json)

@@ -1,5 +1,6 @@
 """What the commands that need no target share: their folder, and how they show what is in it."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,7 +27,7 @@ Seed = Annotated[int, typer.Option(help="Decides every random choice.")]
 
 def folder_for(file: Path, ending: str) -> Path:
     """For sales.csv and "clusters", sales-clusters."""
-    return Path(f"{Path(file.absolute().name.removesuffix('.gz')).stem}-{ending}")
+    return Path(f"{Path(Path(os.path.abspath(file)).name.removesuffix('.gz')).stem}-{ending}")
 
 
 def show_result(model: Any, folder: Path, results: str, as_json: bool) -> None:

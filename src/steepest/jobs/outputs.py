@@ -17,11 +17,11 @@ from steepest.jobs.model_file import MODEL_NAME, write_model
 from steepest.jobs.predictions import Predictions
 from steepest.storage.atomic import PathLike, atomic_write, check_destination
 from steepest.tables.table import Table
-from steepest.tables.writer import write_table
+from steepest.tables.writer import Rows, write_table
 
 _REPORT, _PAGE = "report.json", "report.html"
 
-Content = pl.DataFrame | Callable[[Path], object]
+Content = Rows | Callable[[Path], object]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Folder:
     ) -> None:
         """Write every file before replacing any, so that a full disk leaves an old set as it was.
 
-        A result is a table, or a function that writes to the path that it is given.
+        A result is a table, its parts, or a function that writes to the path that it is given.
         """
         text = json.dumps(report, indent=2, allow_nan=False) + "\n"
         contents: dict[str, Content] = {
@@ -72,10 +72,10 @@ class Folder:
 
 def _write(content: Content, temporary: Path) -> None:
     try:
-        if isinstance(content, pl.DataFrame):
-            write_table(content, temporary, overwrite=True)
-        else:
+        if callable(content):
             content(temporary)
+        else:
+            write_table(content, temporary, overwrite=True)
     except InputError as error:
         if isinstance(error.__cause__, OSError):  # To be told under the file's real name
             raise error.__cause__ from None

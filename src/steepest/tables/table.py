@@ -122,6 +122,10 @@ class Table:
         raw, frame = self.raw[rows], self.frame[rows]
         return replace(self, raw=raw, frame=frame, file_rows=self.file_rows.gather(rows))
 
+    def slice(self, start: int, length: int) -> "Table":
+        raw, frame = self.raw.slice(start, length), self.frame.slice(start, length)
+        return replace(self, raw=raw, frame=frame, file_rows=self.file_rows.slice(start, length))
+
     def column(self, name: str) -> Column:
         """Find the column that a user's name means: exactly, else ignoring case and padding."""
         by_name = {column.name: column for column in self.columns}

@@ -14,14 +14,18 @@ from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.jobs.outputs import Folder, beside, check_whole
 from steepest.jobs.predictions import Predictions
+from steepest.jobs.unsupervised.anomaly_passes import Ranking, refit
 from steepest.jobs.unsupervised.columns import Choice, Layout, name_rows, read_columns
 from steepest.jobs.unsupervised.culprits import Culprit, find_culprits
 from steepest.jobs.unsupervised.known_anomalies import Candidate, Labels, choose, score_held_out
 from steepest.jobs.unsupervised.normality import Cells, Normality, in_own_units
+from steepest.jobs.unsupervised.site import Site, open_site
+from steepest.jobs.unsupervised.whole import Whole
 from steepest.models.anomaly.thresholds import cut_at_rate
 from steepest.report.unsupervised.anomalies import describe, render, why
 from steepest.storage.atomic import PathLike
-from steepest.tables.table import Table
+from steepest.tables.table import Column, Table
+from steepest.tables.writer import Rows
 
 RESULTS = "anomalies.csv"
 
@@ -44,6 +48,10 @@ class AnomalyModel(Stored):
 
     def __repr__(self) -> str:
         return describe(self.report)
+
+    @property
+    def input_columns(self) -> tuple[Column, ...]:
+        return self.normality.layout.columns
 
     def predict(self, table: Any, **options: Any) -> np.ndarray:
         """Return whether each row is an anomaly."""
@@ -87,6 +95,8 @@ def anomalies(
     drop: str | Iterable[str] = (),
     keep: str | Iterable[str] = (),
     seed: int = 0,
+    memory: str | float | None = None,
+    scheduler: str | None = None,
     progress: Callable[[str], None] = lambda step: None,
     **options: Any,
 ) -> AnomalyModel:
@@ -98,58 +108,144 @@ def anomalies(
     seed = check_whole(seed, "The seed", 0)
     _check_threshold_flags(label, anomaly, rate)
     folder = Folder.checked(out, overwrite, [RESULTS], [table])
-    progress("Reading the table")
-    choice = _flags_as_categories(
-        read_columns(table, options, drop=drop, keep=keep, reserved={"label": label})
-    )
-    read, count = choice.table, choice.table.frame.height
-    if count < _FEWEST_ROWS:
-        raise InputError(
-            f"Telling odd from normal takes {_FEWEST_ROWS} rows; {read.name} has {count}."
+    with open_site(scheduler) as site:
+        progress("Reading the table")
+        choice = read_columns(
+            table,
+            options,
+            drop=drop,
+            keep=keep,
+            reserved={"label": label},
+            memory=memory,
+            seed=seed,
+            indicators=False,
         )
+        choice, read = _flags_as_categories(choice), choice.table
+        if (count := read.frame.height) < _FEWEST_ROWS:
+            raise InputError(
+                f"Telling odd from normal takes {_FEWEST_ROWS} rows; {read.name} has {count}."
+            )
+        progress("Learning what is normal")
+        labels = None if label is None else Labels.read(read, label, anomaly)
+        rate = None if labels else float(rate or _RATE)
+        if choice.whole:
+            found = _in_passes(choice, choice.whole, labels, rate, seed, site, progress)
+        else:
+            found = _at_once(choice, labels, rate, seed, site, progress)
 
-    progress("Learning what is normal")
-    if label is None:
-        layout, cells, form = _candidates(choice, count, [True])[0]
-        normality = Normality.learn(layout, cells, form)
-        scores, rate = normality.scores(cells), float(rate or _RATE)
-        threshold, known = -cut_at_rate(-scores, None, rate), None
-    else:
-        labels = Labels.read(read, label, anomaly)
-        candidates = _candidates(choice, int((~labels.is_anomaly).sum()), [True, False])
-        normality, scores, threshold = choose(candidates, labels, np.arange(count))
-        progress("Testing on held-out rows")
-        known = {
-            "column": labels.column,
-            "anomaly": labels.value,
-            "rows": int(labels.is_known.sum()),
-            "anomalies": int(labels.is_anomaly.sum()),
-            "held_out": score_held_out(candidates, labels, seed),
-        }
-
-    order, n_flagged = np.argsort(-scores, kind="stable"), int((scores > threshold).sum())
-    explained = order[: max(n_flagged, _LISTED)]
-    culprits = find_culprits(normality, read.frame[explained])
+    normality, threshold = found.normality, found.threshold
     report = {
         **normality.layout.describe(choice),
         "model": "joint" if hasattr(normality.gaussian, "covariance_") else "per column",
-        "flagged": n_flagged,
         "threshold": threshold,
         "rate": rate,
-        "labels": known,
-        **_findings(normality, read, scores, order, culprits, n_flagged),
+        "labels": labels and {"column": labels.column, "anomaly": labels.value, **found.known},
+        **found.findings,
         "seed": seed,
         "notes": [],
+        **site.describe(),
     }
     model = AnomalyModel(normality, threshold, report)
     if folder is not None:
         progress("Writing the results")
-        added = {"rank": order.argsort() + 1, "file_row": read.file_rows}
-        ranked = beside(read, added | _columns(scores, threshold, explained, culprits)).table[order]
         # Users' rows belong in the report, and not in a model that may be passed on
         saved = replace(model, report=report | {"oddest": []})
-        folder.write(saved, report, render(report), {RESULTS: ranked})
+        folder.write(saved, report, render(report), {RESULTS: found.results()})
     return model
+
+
+@dataclass(frozen=True)
+class _Found:
+    normality: Normality
+    threshold: float
+    known: dict[str, Any]  # What the report says of the labelled rows
+    findings: dict[str, Any]
+    results: Callable[[], Rows]
+
+
+def _at_once(
+    choice: Choice,
+    labels: Labels | None,
+    rate: float | None,
+    seed: int,
+    site: Site,
+    progress: Callable[[str], None],
+) -> _Found:
+    read, count, candidates = choice.table, choice.n_rows, _candidates(choice, labels)
+    known: dict[str, Any] = {}
+    if labels is None:
+        layout, cells, form = candidates[0]
+        normality = Normality.learn(layout, cells, form, site.place)
+        scores = normality.scores(cells)
+        threshold = -cut_at_rate(-scores, None, rate or _RATE)
+    else:
+        normality, scores, threshold = choose(candidates, labels, np.arange(count), site.place)
+        progress("Testing on held-out rows")
+        known = {"rows": int(labels.is_known.sum()), "anomalies": int(labels.is_anomaly.sum())}
+        known["held_out"] = score_held_out(candidates, labels, seed)
+
+    order, n_flagged = np.argsort(-scores, kind="stable"), int((scores > threshold).sum())
+    explained, listed, ranks = order[: max(n_flagged, _LISTED)], order[:_LISTED], _ranks(count)
+    culprits = find_culprits(normality, read.frame[explained])
+    blamed = Counter(entries[0]["column"] for entries in culprits[:n_flagged] if entries)
+    findings = {
+        "flagged": n_flagged,
+        "typical_score": float(np.median(scores)),
+        "beyond_chance": int((scores > _by_chance(normality, count)).sum()),
+        **_oddities(read.take(listed), scores[listed], culprits, blamed),
+        "curve": {"rank": ranks.tolist(), "score": scores[order[ranks - 1]].tolist()},
+    }
+
+    def ranked() -> pl.DataFrame:
+        added = {"rank": order.argsort() + 1, "file_row": read.file_rows}
+        return beside(read, added | _columns(scores, threshold, explained, culprits)).table[order]
+
+    return _Found(normality, threshold, known, findings, ranked)
+
+
+def _in_passes(
+    choice: Choice,
+    whole: Whole,
+    labels: Labels | None,
+    rate: float | None,
+    seed: int,
+    site: Site,
+    progress: Callable[[str], None],
+) -> _Found:
+    """The sample chooses the kind of model. All the rows then fit it and place the line."""
+    frame, count, candidates = choice.table.frame, choice.n_rows, _candidates(choice, labels)
+    if labels is None:
+        first = Normality.learn(*candidates[0])
+    else:
+        first = choose(candidates, labels, np.arange(frame.height))[0]
+    del candidates
+    cells = Cells.of(first.layout, frame)
+    normal = cells.take(np.flatnonzero(~labels.is_anomaly)) if labels else cells
+    normality = refit(first, normal, whole, labels, site)
+
+    progress(f"Scoring all {count:,} rows")
+    ranking, sampled = Ranking(normality, whole, labels, seed), normality.scores(cells)
+    known: dict[str, Any] = {}
+    if labels is None:
+        threshold = ranking.cut_at(rate or _RATE, sampled)
+    else:
+        threshold = ranking.best_cut()
+        known = {"rows": ranking.n_known, "anomalies": ranking.n_anomalies}
+        known["held_out"] = ranking.held_out()
+
+    progress("Finding what makes the flagged rows odd")
+    top, ranks = ranking.top[:_LISTED], _ranks(count)
+    listed = whole.stream.rows(top["position"]).take(top["position"].argsort().argsort())
+    culprits = find_culprits(normality, listed.frame)
+    findings = {
+        "flagged": ranking.count_above(threshold),
+        "typical_score": float(np.median(sampled)),
+        "beyond_chance": ranking.count_above(_by_chance(normality, count)),
+        **_oddities(listed, top["score"], culprits, ranking.explain(threshold)),
+        "curve": {"rank": ranks.tolist(), "score": ranking.scores_at(ranks, sampled).tolist()},
+    }
+    parts = (beside(part, added).table for part, added in ranking.results(threshold))
+    return _Found(normality, threshold, known, findings, lambda: parts)
 
 
 def _check_threshold_flags(label: str | None, anomaly: object, rate: object) -> None:
@@ -174,10 +270,11 @@ def _flags_as_categories(choice: Choice) -> Choice:
     return replace(choice, columns=columns)
 
 
-def _candidates(choice: Choice, n_normal: int, unskews: list[bool]) -> list[Candidate]:
+def _candidates(choice: Choice, labels: Labels | None) -> list[Candidate]:
     """The first is the one to use when no labels can choose."""
+    n_normal = (~labels.is_anomaly).sum() if labels else choice.table.frame.height
     candidates: list[Candidate] = []
-    for unskew in unskews:
+    for unskew in (True, False) if labels else (True,):
         layout = in_own_units(Layout.learn(choice, unskew=unskew, most_levels=_MOST_LEVELS))
         width, cells = len(layout.numbers), Cells.of(layout, choice.table.frame)
         if 1 < width <= min(_MOST_COLUMNS_FOR_FULL, n_normal / _ROWS_A_COLUMN_FOR_FULL):
@@ -197,32 +294,27 @@ def _columns(
     return {"anomaly_score": scores, "anomaly": scores > threshold, "reason": reasons}
 
 
-def _findings(
-    normality: Normality,
-    table: Table,
-    scores: np.ndarray,
-    order: np.ndarray,
-    culprits: list[list[Culprit]],
-    n_flagged: int,
+def _ranks(count: int) -> np.ndarray:
+    return np.unique(np.geomspace(1, count, _CURVE_POINTS).round().astype(int))
+
+
+def _by_chance(normality: Normality, count: int) -> float:
+    """No row of a clean table passes this score, 19 times in 20, if its numbers are bells."""
+    layout = normality.layout
+    of_numbers = chdtri(max(1, len(layout.numbers)), 0.05 / count) / 2
+    return of_numbers + sum(s @ layout.shares[name] for name, s in normality.surprise.items())
+
+
+def _oddities(
+    listed: Table, scores: np.ndarray, culprits: list[list[Culprit]], blamed: Counter[str]
 ) -> dict[str, Any]:
-    listed, count = order[:_LISTED], len(scores)
-    ranks = np.unique(np.geomspace(1, count, _CURVE_POINTS).round().astype(int))
-    blamed = Counter(entries[0]["column"] for entries in culprits[:n_flagged] if entries)
-    # No row of a clean table passes this, 19 times in 20, if its numbers are bells
-    by_chance = chdtri(max(1, len(normality.layout.numbers)), 0.05 / count) / 2
-    by_chance += sum(s @ normality.layout.shares[name] for name, s in normality.surprise.items())
+    names = name_rows(listed, range(len(scores)))
     return {
-        "typical_score": float(np.median(scores)),
-        "beyond_chance": int((scores > by_chance).sum()),
         "oddest": [
-            {
-                "name": name,
-                "row": table.file_rows[int(row)],
-                "score": float(scores[row]),
-                "why": why,
-            }
-            for name, row, why in zip(name_rows(table, listed), listed, culprits, strict=False)
+            {"name": name, "row": row, "score": float(score), "why": why}
+            for name, row, score, why in zip(
+                names, listed.file_rows, scores, culprits, strict=False
+            )
         ],
         "blamed": [{"column": name, "rows": rows} for name, rows in blamed.most_common()],
-        "curve": {"rank": ranks.tolist(), "score": scores[order[ranks - 1]].tolist()},
     }

@@ -1,6 +1,6 @@
 """Group a table's rows into segments, and say what each is like."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from steepest.core.engine.memory import MemoryRows
+from steepest.core.statistics.moments import Moments, column_moments
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.jobs.outputs import Folder, beside, check_whole
@@ -15,13 +16,15 @@ from steepest.jobs.predictions import Predictions
 from steepest.jobs.unsupervised.cluster_count import Option, Survey, fit_quietly
 from steepest.jobs.unsupervised.cluster_space import Space, without_names
 from steepest.jobs.unsupervised.cluster_traits import column_traits, top_terms
-from steepest.jobs.unsupervised.columns import name_rows, read_columns
+from steepest.jobs.unsupervised.columns import Choice, name_rows, read_columns
+from steepest.jobs.unsupervised.site import Site, open_site
+from steepest.jobs.unsupervised.whole import Whole
 from steepest.models.cluster.centres import Centres
 from steepest.models.decomposition.pca import PCA
 from steepest.report.numbers import plural
 from steepest.report.unsupervised import cluster as shown
 from steepest.storage.atomic import PathLike
-from steepest.tables.table import Kind, Table
+from steepest.tables.table import Column, Kind, Table
 
 RESULTS = "clusters.csv"
 
@@ -29,11 +32,16 @@ _MOST_CLUSTERS = 1000
 _ROWS_ON_MAP = 800
 _EXAMPLES = 3
 _MUCH_FARTHER = 1.5
+_MOST_PASSES = 25  # From a sample's centres. Only rows with no clusters in them take as many
+_SHARE_FOR_LABELS = 0.03
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Segments(Stored):
-    """What `cluster` found. `labels` has each row's cluster, numbered from 1 for the largest."""
+    """What `cluster` found. `labels` has each row's cluster, numbered from 1 for the largest.
+
+    It is empty if a streamed table has too many rows for that. The results file has them all.
+    """
 
     space: Space
     centres: np.ndarray
@@ -41,6 +49,10 @@ class Segments(Stored):
     farthest: float  # Of any row from its centre
     labels: np.ndarray
     report: dict[str, Any]
+
+    @property
+    def input_columns(self) -> tuple[Column, ...]:
+        return self.space.layout.columns
 
     def predict(self, table: Any, **options: Any) -> pl.DataFrame:
         """The rows of a file or frame, each with its nearest `cluster` and `cluster_name`."""
@@ -80,12 +92,16 @@ def cluster(
     out: PathLike | None = None,
     overwrite: bool = False,
     seed: int = 0,
+    memory: str | float | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[str], None] = lambda step: None,
     **options: Any,
 ) -> Segments:
     """Group the rows of a file or frame by k-means, on numbers, categories and text.
 
     Without `k`, the count is chosen, and is 1 if the rows are one blob. With `out`, that folder
     gets the rows with their clusters, the model and a report. `options` are those of `read_table`.
+    A table that would not fit in `memory` is read in parts. `scheduler` names a Dask cluster.
     """
     seed = check_whole(seed, "The seed", 0)
     if k is not None and check_whole(k, "The number of clusters", 1) > _MOST_CLUSTERS:
@@ -94,18 +110,43 @@ def cluster(
         )
     folder = Folder.checked(out, overwrite, [RESULTS], [table])
     kinds: tuple[Kind, ...] = ("number", "category", "text")
-    choice = without_names(read_columns(table, options, drop=drop, keep=keep, kinds=kinds))
-    rows = choice.table
-    if k is not None and k > rows.frame.height:
-        raise InputError(
-            f"{rows.name} has {plural(rows.frame.height, 'row')}: too few for --k {k}."
+    with open_site(scheduler) as site:
+        progress("Reading the table")
+        choice = read_columns(
+            table, options, drop=drop, keep=keep, kinds=kinds, memory=memory, seed=seed
         )
+        return _cluster(without_names(choice), k, seed, site, folder, progress)
+
+
+def _cluster(
+    choice: Choice,
+    k: int | None,
+    seed: int,
+    site: Site,
+    folder: Folder | None,
+    progress: Callable[[str], None],
+) -> Segments:
+    rows, whole = choice.table, choice.whole
+    if k is not None and k > rows.frame.height:
+        few = plural(rows.frame.height, "row") + " in the sample that the memory allows" * bool(
+            whole
+        )
+        raise InputError(f"{rows.name} has {few}: too few for --k {k}.")
+    progress("Comparing counts of clusters")
     space, presence = Space.learn(choice, seed)
     points = space.points(rows.frame, presence)
     survey = Survey(points, space, seed)
     best = survey.best()
     centres = _find_centres(points, k, best, seed)
+    if whole:
+        progress(f"Clustering all {choice.n_rows:,} rows")
+        centres, totals = _on_every_row(whole, space, points, centres, seed, site)
+    elif site.is_cluster:
+        centres = fit_quietly(site.place(points), len(centres), seed, init=centres).cluster_centers_
     labels, distances = _nearest(points, centres)
+    if not whole:
+        explained = 1 - np.mean(distances**2) / points.var(axis=0).sum()
+        totals = _Totals(np.bincount(labels), explained, distances.max(), labels + 1)
 
     count, notes = len(centres), []
     if k is not None and count < k:
@@ -118,16 +159,17 @@ def cluster(
     if space.themes is not None:
         terms = top_terms(space.themes.words, presence, labels)
     traits = column_traits(space, rows.frame, labels)
+    examples = _examples(labels, distances)
     clusters = [
         {
             "cluster": g + 1,
             "rows": int(size),
-            "share": float(size / len(labels)),
+            "share": float(size / choice.n_rows),
             "traits": traits[g],
             "terms": terms[g] if terms else [],
             "examples": name_rows(rows, typical),
         }
-        for g, (size, typical) in enumerate(_sizes_and_examples(labels, distances))
+        for g, (size, typical) in enumerate(zip(totals.sizes, examples, strict=True))
     ]
     names = shown.names(clusters)
     for entry, name in zip(clusters, names, strict=True):
@@ -138,18 +180,65 @@ def cluster(
         "suggested_k": best.k if best else 1,
         "clear": bool(chosen and chosen.clear),
         "structure": "none" if best is None else "clear" if best.clear else "overlapping",
-        "explained": float(max(1 - np.mean(distances**2) / points.var(axis=0).sum(), 0)),
+        "explained": float(max(totals.explained, 0)),
         "clusters": clusters,
         "choices": [option.describe() for _, option in sorted(options_tried.items())],
         "rows_surveyed": survey.rows,
         "seed": seed,
         "notes": notes,
+        **site.describe(),
     }
-    model = Segments(space, centres, names, float(distances.max()), labels + 1, report)
+    model = Segments(space, centres, names, float(totals.farthest), totals.labels, report)
     if folder:
+        progress("Writing the results")
         page = shown.render(report, _map(points, centres, labels, seed))
-        folder.write(model, report, page, {RESULTS: model._beside(rows, labels).table})
+        results = _results(model, whole) if whole else model._beside(rows, labels).table
+        folder.write(model, report, page, {RESULTS: results})
     return model
+
+
+@dataclass(frozen=True)
+class _Totals:
+    """What is counted over all the rows."""
+
+    sizes: np.ndarray
+    explained: float
+    farthest: float
+    labels: np.ndarray
+
+
+def _on_every_row(
+    whole: Whole, space: Space, sampled: np.ndarray, start: np.ndarray, seed: int, site: Site
+) -> tuple[np.ndarray, _Totals]:
+    """Move a sample's centres to where all the rows put them. The largest cluster comes first."""
+    spool = site.spool(space.points(part.frame).astype(np.float32) for part in whole.parts())
+    model = fit_quietly(
+        site.place(spool), len(start), seed, init=start, tol=1e-6, max_iter=_MOST_PASSES
+    )
+    centres = model.cluster_centers_.astype(np.float64)
+    centres = centres[np.unique(_nearest(sampled, centres)[0])]  # Only these can be described
+
+    has_room = 2 * whole.stream.n_rows <= _SHARE_FOR_LABELS * whole.memory.spare
+    sizes, squares, farthest = np.zeros(len(centres), int), 0.0, 0.0
+    moments, kept = Moments.empty(space.width, diagonal=True), [np.empty(0, np.int16)]
+    for part in spool:
+        points = part.matrix.astype(np.float64)
+        labels, distances = _nearest(points, centres)
+        sizes += np.bincount(labels, minlength=len(centres))
+        squares, farthest = squares + distances @ distances, max(farthest, distances.max())
+        moments = moments.merge(column_moments(MemoryRows(points)))
+        kept += [labels.astype(np.int16)] * has_room
+    order = np.argsort(-sizes, kind="stable")
+    numbers = (order.argsort() + 1).astype(np.int16)[np.concatenate(kept)]
+    explained = 1 - squares / sizes.sum() / moments.variance.sum()
+    return centres[order], _Totals(sizes[order], explained, farthest, numbers)
+
+
+def _results(model: Segments, whole: Whole) -> Iterator[pl.DataFrame]:
+    for part in whole.parts(raw=True):
+        # Rounded as they were for counting, so that the sizes in the report are those in the file
+        points = model.space.points(part.frame).astype(np.float32).astype(np.float64)
+        yield model._beside(part, _nearest(points, model.centres)[0]).table
 
 
 def _find_centres(points: np.ndarray, k: int | None, best: Option | None, seed: int) -> np.ndarray:
@@ -169,10 +258,9 @@ def _nearest(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.nd
     return labels, np.sqrt(measured.errors(rows.gather().X, labels))
 
 
-def _sizes_and_examples(labels: np.ndarray, distances: np.ndarray) -> list[tuple[int, np.ndarray]]:
-    sizes = np.bincount(labels)
-    members = np.split(np.lexsort((distances, labels)), sizes.cumsum()[:-1])
-    return [(size, rows[:_EXAMPLES]) for size, rows in zip(sizes, members, strict=True)]
+def _examples(labels: np.ndarray, distances: np.ndarray) -> list[np.ndarray]:
+    members = np.split(np.lexsort((distances, labels)), np.bincount(labels).cumsum()[:-1])
+    return [rows[:_EXAMPLES] for rows in members]
 
 
 def _map(

@@ -54,7 +54,7 @@ class Option:
         }
 
 
-def fit_quietly(points: np.ndarray, k: int, seed: int, **settings: Any) -> KMeans:
+def fit_quietly(points: Any, k: int, seed: int, **settings: Any) -> KMeans:
     """The report says for itself if there are fewer distinct rows than clusters."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)

@@ -11,13 +11,17 @@ from scipy import sparse
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.jobs.unsupervised.scales import NumberScale
+from steepest.jobs.unsupervised.whole import COPIES, MOST_LEVELS, Whole, width_of
 from steepest.tables.encoding.categories import CategoryEncoding, commonest
 from steepest.tables.encoding.features import extract_features
 from steepest.tables.encoding.text import TextEncoding
+from steepest.tables.memory import Memory
 from steepest.tables.reader import load_table
+from steepest.tables.stream import TableStream, open_table, stream_table
 from steepest.tables.table import Column, Kind, ReadOptions, Table
 
 _KIND_OF_ID: dict[str, Kind] = {"number": "number", "date": "date", "string": "category"}
+_RARE_ROWS, _RARE_LABELS = 20, 300  # Added to a sample that would lack them
 _WHY_LEFT_OUT = {
     "id": "it is an id (--keep uses it)",
     "date": "it holds dates (--keep uses it)",
@@ -28,12 +32,20 @@ _WHY_LEFT_OUT = {
 
 @dataclass(frozen=True)
 class Choice:
-    """A table, the columns to learn from, and the reason for leaving out each of the others."""
+    """A table, the columns to learn from, and the reason for leaving out each of the others.
+
+    If there is a `whole`, the table is a sample of it.
+    """
 
     table: Table
     columns: tuple[Column, ...]
     excluded: dict[str, str]
     kept: frozenset[str]  # Those named by --keep
+    whole: Whole | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return self.whole.stream.n_rows if self.whole else self.table.frame.height
 
 
 def read_columns(
@@ -44,10 +56,14 @@ def read_columns(
     keep: str | Iterable[str] = (),
     kinds: Collection[Kind] = ("number", "category"),
     reserved: Mapping[str, str | None] | None = None,
+    memory: Memory | str | float | None = None,
+    seed: int = 0,
+    indicators: bool = True,
 ) -> Choice:
     """Read a path or a frame, and choose its columns of these `kinds` and those named in `keep`.
 
     `reserved` maps a flag, such as "label", to a column that has that role and no other.
+    `indicators` says whether the job makes a column of each level, which takes memory.
     """
     drop, keep = ([names] if isinstance(names, str) else list(names) for names in (drop, keep))
     roles = [(flag, name) for flag, name in (reserved or {}).items() if name is not None]
@@ -55,7 +71,30 @@ def read_columns(
     for flag, name in roles:
         if name in drop:
             raise InputError(f"The column {name!r} is given to both --{flag} and --drop.")
-    table = load_table(source, ReadOptions(**options), skip=drop)
+    limit, reading = Memory.of(memory), ReadOptions(**options)
+    opened = open_table(source, reading, limit, skip=drop, copies=COPIES, seed=seed)
+    choice = _chosen(opened.sample if isinstance(opened, TableStream) else opened, roles, kinds)
+    width = width_of(choice.columns, indicators=indicators)
+    if isinstance(opened, Table):
+        if opened.frame.height * 8 * width * COPIES <= limit.spare:
+            return choice
+        choice = replace(choice, table=opened.take([]))
+        del opened  # Its matrix would not fit, so it makes room for a stream
+        opened = stream_table(source, reading, limit, skip=drop, copies=COPIES, seed=seed)
+
+    whole, frame = Whole(opened, limit, width), opened.sample.frame
+    least = {c.name: _RARE_ROWS for c in choice.columns if _hardly_varies(frame[c.name])}
+    least |= {opened.column(str(n)).name: _RARE_LABELS for flag, n in roles if flag != "keep"}
+    return replace(choice, table=whole.sample(least, seed), whole=whole)
+
+
+def _hardly_varies(cells: pl.Series) -> bool:
+    """Whether a sample, or a part of it, could make this column seem constant."""
+    values = cells.drop_nulls()
+    return len(values) < _RARE_ROWS or (values != values[len(values) // 2]).sum() < _RARE_ROWS
+
+
+def _chosen(table: Table, roles: list[tuple[str, str]], kinds: Collection[Kind]) -> Choice:
     role_of: dict[str, str] = {}
     for flag, typed in roles:
         name = table.column(str(typed)).name
@@ -102,7 +141,7 @@ class Layout(Stored):
         choice: Choice,
         *,
         unskew: bool = True,
-        most_levels: int = 30,
+        most_levels: int = MOST_LEVELS,
         rows: np.ndarray | None = None,
     ) -> "Layout":
         """Learn from these rows, or all. A category keeps its `most_levels` commonest levels."""
@@ -128,10 +167,29 @@ class Layout(Stored):
         if not used:
             reasons = "".join(
                 f" {entry['column']!r} is left out: {entry['reason']}."
-                for entry in layout.describe(choice)["excluded"][:5]
+                for entry in layout.describe(replace(choice, whole=None))["excluded"][:5]
             )
             raise InputError(f"{choice.table.name} has no column that can be used.{reasons}")
         return layout
+
+    def measured_on(self, whole: Whole) -> "Layout":
+        """With the means, deviations and shares of all the rows, where these are a sample's."""
+        sums = np.zeros((3, len(self.numbers)))
+        counts = {name: np.zeros(len(shares)) for name, shares in self.shares.items()}
+        for part in whole.parts():
+            scores = self.standardised(part.frame)  # Near 0 and 1, so their squares lose no digits
+            gaps = np.isnan(scores)
+            scores[gaps] = 0
+            sums += [len(gaps) - gaps.sum(0), scores.sum(0), np.einsum("ij,ij->j", scores, scores)]
+            for name, codes in self.codes(part.frame).items():
+                counts[name] += np.bincount(codes, minlength=len(counts[name]))
+        means = sums[1] / sums[0]
+        deviations = np.sqrt(sums[2] / sums[0] - means**2)
+        numbers = {
+            name: replace(s, mean=s.mean + s.deviation * float(m), deviation=s.deviation * float(d))
+            for (name, s), m, d in zip(self.numbers.items(), means, deviations, strict=True)
+        }
+        return replace(self, numbers=numbers, shares={n: c / c.sum() for n, c in counts.items()})
 
     def describe(self, choice: Choice) -> dict[str, Any]:
         """The entries that every report has."""
@@ -141,13 +199,15 @@ class Layout(Stored):
             for column in choice.columns
             if column.name not in used
         }
+        whole = choice.whole
+        missing = whole.stream.missing if whole else {c.name: c.null_count() for c in table.frame}
         return {
             "table": table.name,
-            "rows": table.frame.height,
+            "rows": choice.n_rows,
             "columns": [
-                {"name": c.name, "kind": c.kind, "missing": table.frame[c.name].null_count()}
-                for c in self.columns
+                {"name": c.name, "kind": c.kind, "missing": missing[c.name]} for c in self.columns
             ],
+            **({"streaming": whole.describe(table)} if whole else {}),
             "unskewed": [name for name, scale in self.numbers.items() if scale.is_bent],
             "excluded": [{"column": name, "reason": why} for name, why in excluded.items()],
             "reading": list(table.notes),

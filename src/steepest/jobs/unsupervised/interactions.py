@@ -12,9 +12,13 @@ from steepest.jobs.cells import numbers_in, refuse
 from steepest.models.recommend.ids import Ids
 from steepest.models.recommend.links import Links
 from steepest.tables.kinds import as_strings
+from steepest.tables.memory import Memory, in_words, row_bytes
 from steepest.tables.names import require_name
 from steepest.tables.reader import load_table
+from steepest.tables.stream import TableStream, open_table
 from steepest.tables.table import ReadOptions, Table
+
+_BYTES_FOR_AN_ENTRY = 150  # Its ids as numbers, its links both ways, and the held-out trials
 
 
 @dataclass(frozen=True)
@@ -54,10 +58,9 @@ def read_interactions(
 ) -> tuple[Interactions, Ids, Ids, dict[str, Any]]:
     """Return the entries, the users, the items, and what the report says of the table."""
     rating = roles["rating"]
-    if rating is None:
-        table = read_untyped(source, options)
-    else:
-        table = load_table(source, ReadOptions(**options), only=[rating])
+    memory, only = Memory.of(None), [] if rating is None else [rating]
+    opened = open_table(source, ReadOptions(**options), memory, only=only, copies=0)
+    table = opened.sample if isinstance(opened, TableStream) else opened
     names = {
         role: None if name is None else require_name(str(name), table.raw.columns, table.name)
         for role, name in roles.items()
@@ -65,6 +68,8 @@ def read_interactions(
     given = [name for name in names.values() if name is not None]
     if len(set(given)) < len(given):
         raise InputError("--user, --item and --rating must name different columns.")
+    if isinstance(opened, TableStream):
+        table = _gathered(opened, given, memory)
     user_cells, item_cells = (read_ids(table, name) for name in given[:2])
     values = np.ones(table.raw.height)
     if rating is not None:
@@ -106,6 +111,20 @@ def read_interactions(
     }
     pairs = np.column_stack((links.rows, links.partners))
     return Interactions(pairs, links.values, shape, liked_from), users, items, facts
+
+
+def _gathered(stream: TableStream, names: list[str], memory: Memory) -> Table:
+    """Just these columns of a table that is too large to hold."""
+    needed = stream.n_rows * (row_bytes(stream.sample.raw[names]) + _BYTES_FOR_AN_ENTRY)
+    if needed > memory.spare:
+        raise InputError(
+            f"{stream.name} has {stream.n_rows:,} rows, and recommend holds them all: that takes "
+            f"about {in_words(needed)} of memory, where there is {memory}. Give it fewer rows, "
+            "such as the latest."
+        )
+    parts = [(p.raw[names], p.frame, p.file_rows) for p in stream.parts()]
+    raw, frame, file_rows = (pl.concat(each) for each in zip(*parts, strict=True))
+    return replace(stream.sample, raw=raw, frame=frame, file_rows=file_rows)
 
 
 def _number(cells: pl.Series, what: str) -> tuple[Ids, np.ndarray]:

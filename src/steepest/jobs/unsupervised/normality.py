@@ -1,6 +1,8 @@
 """What a normal row of a table looks like, despite its gaps and the anomalies already in it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,6 +19,9 @@ _REFITS = 3
 _SHARES = (0.001, 0.025, 0.975, 0.999)
 _MOST_FITTED_ROWS = 100_000
 _CELLS_AT_ONCE = 1 << 22
+
+
+Place = Callable[[np.ndarray], Any]  # Hands the rows of a last fit to wherever it is to run
 
 
 @dataclass(frozen=True)
@@ -53,19 +58,18 @@ class Normality(Stored):
     surprise: dict[str, np.ndarray]  # What each level of each category adds to a score
 
     @classmethod
-    def learn(cls, layout: Layout, cells: Cells, form: str) -> "Normality":
-        surprise = {}
-        for name, codes in cells.codes.items():
-            counts = np.bincount(codes, minlength=len(layout.shares[name])) + 0.5
-            surprise[name] = np.log(counts.max() / counts)
-        X = cells.numbers
-        if len(X) > _MOST_FITTED_ROWS:
-            X = X[np.random.default_rng(0).choice(len(X), _MOST_FITTED_ROWS, replace=False)]
+    def learn(
+        cls, layout: Layout, cells: Cells, form: str, place: Place = np.asarray
+    ) -> "Normality":
+        surprise = {
+            name: surprise_of(np.bincount(codes, minlength=len(layout.shares[name])))
+            for name, codes in cells.codes.items()
+        }
         if not layout.numbers:
             return cls(layout, None, np.empty((0, len(_SHARES))), surprise)
-        X = np.asfortranarray(np.where(np.isnan(X).all(axis=0), 0, X))
+        X = _fitted_rows(cells.numbers)
         quantiles = np.nanquantile(X, _SHARES, axis=0, method="nearest").T
-        return cls(layout, _fit_robustly(X, form), quantiles, surprise)
+        return cls(layout, _fit_robustly(X, form, place), quantiles, surprise)
 
     def scores(self, cells: Cells) -> np.ndarray:
         scores = np.zeros(len(cells.numbers))
@@ -83,6 +87,10 @@ class Normality(Stored):
             name: np.shape(values) for name, values in self.surprise.items()
         }:
             raise InputError("the model does not fit its columns")
+
+
+def surprise_of(counts: np.ndarray) -> np.ndarray:
+    return np.log((counts.max() + 0.5) / (counts + 0.5))
 
 
 def squared_distances(gaussian: GaussianAnomalyDetector, X: np.ndarray) -> np.ndarray:
@@ -112,30 +120,52 @@ def fill_gaps(gaussian: GaussianAnomalyDetector, X: np.ndarray) -> np.ndarray:
     return filled
 
 
-def _fit_robustly(X: np.ndarray, form: str) -> GaussianAnomalyDetector:
-    """Far rows would widen the bell and so hide one another. They are pulled in for the fit."""
-    gaussian = GaussianAnomalyDetector(covariance_type=form)
-    clipped = np.array([_clipped(column) for column in X.T]).T
-    gaussian.fit(clipped)
-    # The few amounts of a mostly-zero column are all far, and pulling would shrink it without end
-    is_tied = (clipped == np.median(clipped, axis=0)).mean(axis=0) > 0.5
-    farthest = chdtri(X.shape[1], _FAR)
+def _fitted_rows(X: np.ndarray) -> np.ndarray:
+    if len(X) > _MOST_FITTED_ROWS:
+        X = X[np.random.default_rng(0).choice(len(X), _MOST_FITTED_ROWS, replace=False)]
+    return np.asfortranarray(np.where(np.isnan(X).all(axis=0), 0, X))
+
+
+def _fit_robustly(X: np.ndarray, form: str, place: Place) -> GaussianAnomalyDetector:
+    gaussian, taming = GaussianAnomalyDetector(covariance_type=form), Taming(X)
+    tamed = taming.clipped(X)
     for _ in range(_REFITS if form == "full" else 0):
-        filled = fill_gaps(gaussian, X)
+        tamed = taming.apply(X, gaussian.fit(tamed))
+    return gaussian.fit(place(tamed))
+
+
+class Taming:
+    """Far rows would widen the bell and so hide one another. They are pulled in for a fit."""
+
+    def __init__(self, X: np.ndarray) -> None:
+        X = _fitted_rows(X)
+        self._values = [column[~np.isnan(column)] for column in X.T]
+        self._low, self._high = np.array([_bounds(values) for values in self._values]).T
+        clipped = self.clipped(X)
+        # The few amounts of a mostly-zero column are all far: pulling would shrink it without end
+        self._is_tied = (clipped == np.median(clipped, axis=0)).mean(axis=0) > 0.5
+
+    def clipped(self, X: np.ndarray) -> np.ndarray:
+        """A gap takes one of the column's values, so that gaps do not narrow it."""
+        X = np.array(X, order="F")
+        for column, values in zip(X.T, self._values, strict=True):
+            if count := (gaps := np.isnan(column)).sum():
+                column[gaps] = np.quantile(values, np.random.default_rng(0).random(count))
+        return X.clip(self._low, self._high, out=X)
+
+    def apply(self, X: np.ndarray, gaussian: GaussianAnomalyDetector) -> np.ndarray:
+        """The rows for the fit after this `gaussian`."""
+        if not hasattr(gaussian, "covariance_"):
+            return self.clipped(X)
+        filled, farthest = fill_gaps(gaussian, X), chdtri(X.shape[1], _FAR)
         kept = np.sqrt(farthest / np.maximum(squared_distances(gaussian, filled), farthest))
         pulled = gaussian.mean_ + (filled - gaussian.mean_) * kept[:, None]
-        gaussian.fit(np.where(is_tied, clipped, pulled))
-    return gaussian
+        return np.where(self._is_tied, self.clipped(X), pulled) if self._is_tied.any() else pulled
 
 
-def _clipped(column: np.ndarray) -> np.ndarray:
-    """A gap takes one of the column's values, so that gaps do not narrow it."""
-    gaps = np.isnan(column)
-    values = column[~gaps]
+def _bounds(values: np.ndarray) -> tuple[float, float]:
     median = np.median(values)
     # Measured off the median, so that a mostly-zero column keeps its amounts
     distances = np.abs(values[values != median] - median)
     reach = _REACH * np.median(distances) if len(distances) else 0.0
-    column = column.copy()
-    column[gaps] = np.quantile(values, np.random.default_rng(0).random(gaps.sum()))
-    return column.clip(median - reach, median + reach)
+    return median - reach, median + reach

@@ -1,6 +1,6 @@
 """`reduce`: a table's many columns as a few components or factors."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from steepest.core.engine.memory import MemoryRows
+from steepest.core.statistics.moments import Moments, column_moments
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.jobs.outputs import Folder, beside, check_whole
@@ -15,11 +17,12 @@ from steepest.jobs.predictions import Predictions
 from steepest.jobs.unsupervised import reduce_findings as findings
 from steepest.jobs.unsupervised.columns import Choice, Layout, read_columns
 from steepest.jobs.unsupervised.reduce_factors import fit_factors
+from steepest.jobs.unsupervised.site import Site, open_site
 from steepest.models.decomposition.factors import FactorAnalysis
 from steepest.models.decomposition.pca import PCA
 from steepest.report.unsupervised.reduce import describe_reduction, render_reduction
 from steepest.storage.atomic import PathLike
-from steepest.tables.table import Table
+from steepest.tables.table import Column, Kind, Table
 
 RESULTS, LOADINGS = "components.csv", "loadings.csv"
 
@@ -84,6 +87,10 @@ class Reduction(Stored):
     report: dict[str, Any]
 
     @property
+    def input_columns(self) -> tuple[Column, ...]:
+        return self.features.layout.columns
+
+    @property
     def loadings(self) -> pl.DataFrame:
         """A row for each feature: its correlation with each component, and its share kept."""
         loadings = findings.loadings_of(self.estimator, self.deviations)
@@ -136,6 +143,9 @@ def reduce(
     out: PathLike | None = None,
     overwrite: bool = False,
     seed: int = 0,
+    memory: str | float | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[str], None] = lambda step: None,
     **options: Any,
 ) -> Reduction:
     """Summarise the columns of a file or a frame by a few scores a row.
@@ -143,32 +153,68 @@ def reduce(
     "pca" keeps `components`, or else enough for the share `variance` (95% by default). "factor"
     finds that many hidden factors, or chooses the number by BIC, and rotates them by varimax.
     Without `scale`, PCA leaves numbers in their own units. `options` are those of `read_table`.
+    A table that would not fit in `memory` is read in parts. `scheduler` names a Dask cluster.
     """
     _check_settings(method, components, variance, scale)
     seed = check_whole(seed, "The seed", 0)
     folder = Folder.checked(out, overwrite, [RESULTS, LOADINGS], [source])
-    choice = read_columns(
-        source, options, drop=drop, keep=keep, kinds=("number", "category", "text")
-    )
-    choice = _suited_to(method, choice)
-    features = Features(Layout.learn(choice, unskew=False), method, bool(scale))
-    X = features.matrix(choice.table.frame)
-    estimator: PCA | FactorAnalysis
-    if method == "factor":
-        estimator, tried = fit_factors(X, components, seed, choice.table.name)
+    kinds: tuple[Kind, ...] = ("number", "category", "text")
+    with open_site(scheduler) as site:
+        progress("Reading the table")
+        choice = read_columns(
+            source, options, drop=drop, keep=keep, kinds=kinds, memory=memory, seed=seed
+        )
+        choice = _suited_to(method, choice)
+        progress(f"Fitting on all {choice.n_rows:,} rows")
+        layout = Layout.learn(choice, unskew=False)
+        layout = layout.measured_on(choice.whole) if choice.whole else layout
+        model = _fit(
+            choice, Features(layout, method, bool(scale)), components, variance, seed, site
+        )
+    if folder:
+        progress("Writing the results")
+        parts = choice.whole.parts(raw=True) if choice.whole else [choice.table]
+        scores = (model._beside(part, model.features.matrix(part.frame)).table for part in parts)
+        results = {RESULTS: scores, LOADINGS: model.loadings}
+        folder.write(model, model.report, render_reduction(model.report), results)
+    return model
+
+
+def _fit(
+    choice: Choice,
+    features: Features,
+    components: int | None,
+    variance: float | None,
+    seed: int,
+    site: Site,
+) -> Reduction:
+    """`X` is the rows at hand, and `every` all of them: the same, unless the table is streamed."""
+    X, name = features.matrix(choice.table.frame), choice.table.name
+    moments = [Moments.empty(X.shape[1], diagonal=True)]
+
+    def measured(matrices: Iterable[Any]) -> Iterator[Any]:
+        for matrix in matrices:
+            moments[0] = moments[0].merge(column_moments(MemoryRows(matrix)))
+            yield matrix
+
+    if choice.whole:
+        every = site.spool(measured(features.matrix(part.frame) for part in choice.whole.parts()))
     else:
-        estimator, tried = _fit_components(X, components, variance, seed, choice.table.name), []
-    deviations = findings.deviations_of(X)
-    report = features.layout.describe(choice) | {"method": method, "scaled": features.scale}
+        (every,) = measured([X])
+    every, deviations = site.place(every), np.sqrt(moments[0].variance)
+    estimator: PCA | FactorAnalysis
+    if features.method == "factor":
+        estimator, tried = fit_factors(X, every, components, seed, name)
+    else:
+        pca = _pca(X, choice.n_rows, components, variance, seed, name)
+        estimator, tried = pca.fit(every), []
+    report = features.layout.describe(choice) | site.describe()
+    report |= {"method": features.method, "scaled": features.scale}
     default = "bic" if tried else "text" if sparse.issparse(X) else "variance"
     report["chosen_by"] = "user" if components else "variance" if variance else default
     report["share_wanted"] = float(variance or _USUAL_SHARE)
-    report |= findings.describe(estimator, X, deviations, features.names, tried, report)
-    model = Reduction(features, estimator, deviations, report)
-    if folder:
-        results = {RESULTS: model._beside(choice.table, X).table, LOADINGS: model.loadings}
-        folder.write(model, report, render_reduction(report), results)
-    return model
+    report |= findings.describe(estimator, X, every, deviations, features.names, tried, report)
+    return Reduction(features, estimator, deviations, report)
 
 
 def _check_settings(method: str, components: Any, variance: Any, scale: bool) -> None:
@@ -211,12 +257,12 @@ def _is_two_way(cells: pl.Series) -> bool:
     return len(counts) == 2 and counts.min() > 1
 
 
-def _fit_components(X: Any, count: int | None, share: float | None, seed: int, name: str) -> PCA:
-    most = min(X.shape[0] - 1, X.shape[1])
+def _pca(X: Any, height: int, count: int | None, share: float | None, seed: int, name: str) -> PCA:
+    most = min(height - 1, X.shape[1])
     if count is not None and count > most:
         raise InputError(
-            f"{name} gives {X.shape[1]:,} features in {X.shape[0]:,} rows, so it has at most "
+            f"{name} gives {X.shape[1]:,} features in {height:,} rows, so it has at most "
             f"{most:,} components and not {count:,}."
         )
     usual = min(_USUAL_COUNT_FOR_TEXT, most) if sparse.issparse(X) else _USUAL_SHARE
-    return PCA(count or share or usual, svd_solver="arpack", random_state=seed).fit(X)
+    return PCA(count or share or usual, svd_solver="arpack", random_state=seed)

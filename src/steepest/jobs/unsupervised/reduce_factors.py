@@ -15,9 +15,9 @@ MOST_TRIED = 30
 
 
 def fit_factors(
-    X: np.ndarray, count: int | None, seed: int, name: str
+    X: np.ndarray, every: Any, count: int | None, seed: int, name: str
 ) -> tuple[FactorAnalysis, list[dict[str, Any]]]:
-    """The rotated model, and each number of factors that was tried if `count` is None."""
+    """The rotated model of `every` row and, without `count`, each number that was tried on `X`."""
     height, width = X.shape
     # With more factors than Ledermann's bound, many different models fit equally well
     most = min(int((2 * width + 1 - math.sqrt(8 * width + 1)) / 2), height - 2)
@@ -28,14 +28,14 @@ def fit_factors(
             f"determine {limit}. --method pca has no such limit."
         )
     tried = [] if count else _try_counts(X, min(most, MOST_TRIED), seed)
-    return _fit(X, count or best_count(tried[1:]), seed, "varimax"), tried
+    return _fit(every, count or best_count(tried[1:]), seed, "varimax"), tried
 
 
 def best_count(tried: list[dict[str, Any]]) -> int:
     return min((e for e in tried if not e["set_aside"]), key=lambda e: e["bic"])["factors"]
 
 
-def _fit(X: np.ndarray, count: int, seed: int, rotation: str | None = None) -> FactorAnalysis:
+def _fit(X: Any, count: int, seed: int, rotation: str | None = None) -> FactorAnalysis:
     with warnings.catch_warnings(action="ignore", category=BoundaryWarning):  # The report names it
         return FactorAnalysis(count, rotation=rotation, random_state=seed).fit(X)
 

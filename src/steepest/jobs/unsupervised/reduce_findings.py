@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from steepest.core.engine.memory import MemoryRows
-from steepest.core.statistics.moments import column_moments
 from steepest.jobs.unsupervised.reduce_factors import MOST_TRIED, best_count
 from steepest.models.decomposition.base import NARROW, inverse
 from steepest.models.decomposition.factors import FactorAnalysis
@@ -16,10 +14,6 @@ from steepest.report.numbers import percent, plural, quoted, some
 _LOADINGS_LISTED = 8
 _ROWS_MAPPED = 800
 _MANY_GAPS = 0.1
-
-
-def deviations_of(X: Any) -> np.ndarray:
-    return np.sqrt(column_moments(MemoryRows(X)).variance)
 
 
 def loadings_of(estimator: PCA | FactorAnalysis, deviations: np.ndarray) -> np.ndarray:
@@ -33,6 +27,7 @@ def loadings_of(estimator: PCA | FactorAnalysis, deviations: np.ndarray) -> np.n
 def describe(
     estimator: PCA | FactorAnalysis,
     X: Any,
+    every: Any,
     deviations: np.ndarray,
     names: list[str],
     tried: list[dict[str, Any]],
@@ -44,7 +39,7 @@ def describe(
     if isinstance(estimator, PCA):
         shares = spectrum = estimator.explained_variance_ratio_
         if X.shape[1] <= NARROW:
-            spectrum = PCA().fit(X).explained_variance_ratio_
+            spectrum = PCA().fit(every).explained_variance_ratio_
         own: dict[str, Any] = {"spectrum": spectrum.tolist()}
         if empty := int((shares == 0).sum()):
             notes.append(

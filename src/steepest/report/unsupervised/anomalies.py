@@ -7,7 +7,14 @@ from typing import Any
 from steepest.report.blocks import Bar, Bars, Chart, Point, Section, Table
 from steepest.report.numbers import exact, percent, plural, quoted, rough, short, some
 from steepest.report.scores import Report
-from steepest.report.unsupervised.page import Fact, Result, Verdict, render_page, render_text
+from steepest.report.unsupervised.page import (
+    Fact,
+    Result,
+    Verdict,
+    render_page,
+    render_text,
+    scale_facts,
+)
 
 _IN_TERMINAL, _IN_PAGE = 6, 12
 _MODELS = {
@@ -56,7 +63,16 @@ def describe(report: Report) -> str:
         for entry in report["oddest"][:_IN_TERMINAL]
     ]
     blamed = [f"{entry['column']} ({entry['rows']:,})" for entry in report["blamed"]]
-    return render_text(report, result, oddest, [("Mostly for", some(blamed))] if blamed else [])
+    causes = [("Mostly for", some(blamed))] if blamed else []
+    return render_text(report, _scale(report), result, oddest, causes)
+
+
+def _scale(report: Report) -> list[Fact]:
+    return scale_facts(
+        report,
+        "Every row was learned from and scored, and anomalies.csv is in the table's order",
+        "the kind of model, the scales, the usual ranges and the typical score",
+    )
 
 
 def render(report: Report) -> str:
@@ -97,14 +113,13 @@ def _threshold(report: Report) -> str:
 def _verdict(report: Report) -> Verdict:
     if (labels := report["labels"]) and (test := labels["held_out"]):
         useless = " The odd rows are not the labelled ones: try steepest train."
+        apart = "a line" if "streaming" in report else "a model and a line"
         return Verdict(
             "Tested",
             f"It catches {test['caught']:,} of the {labels['anomalies']:,} known anomalies",
             f"It raises {plural(test['false_alarms'], 'false alarm')}. F1 is {test['f1']:.2f}, "
-            f"where flagging every row gives {test['baseline_f1']:.2f}. Each row was judged by a "
-            "model and a line chosen without it."
-            + useless
-            * (test["f1"] < 1.5 * test["baseline_f1"]),
+            f"where flagging every row gives {test['baseline_f1']:.2f}. Each row was judged by "
+            f"{apart} chosen without it." + useless * (test["f1"] < 1.5 * test["baseline_f1"]),
         )
     if count := report["beyond_chance"]:
         return Verdict(
@@ -127,7 +142,9 @@ def _oddities(report: Report) -> Iterator[Point]:
         [
             f"A typical row scores {rough(report['typical_score'], 2)}. Every 2.3 points more make "
             "a row ten times less likely.",
-            "anomalies.csv ranks every row, with a reason for each one flagged.",
+            "anomalies.csv scores every row, with a rank and a reason for each one flagged."
+            if "streaming" in report
+            else "anomalies.csv ranks every row, with a reason for each one flagged.",
         ],
         [
             Table(
@@ -199,3 +216,4 @@ def _method(report: Report) -> Iterator[Fact]:
         yield "Model", "A category counts by how rare its value is"
     if any(column["missing"] for column in report["columns"] if column["kind"] != "category"):
         yield "Gaps", "A missing number adds nothing to a row's score"
+    yield from _scale(report)

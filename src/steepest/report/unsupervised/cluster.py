@@ -8,7 +8,14 @@ import numpy as np
 from steepest.report.blocks import Bar, Chart, Exhibit, Point, Section, Table
 from steepest.report.numbers import exact, percent, plural, sentence, short, some, with_unit
 from steepest.report.scores import Report
-from steepest.report.unsupervised.page import Fact, Result, Verdict, render_page, render_text
+from steepest.report.unsupervised.page import (
+    Fact,
+    Result,
+    Verdict,
+    render_page,
+    render_text,
+    scale_facts,
+)
 
 Entry = dict[str, Any]
 
@@ -129,7 +136,7 @@ def describe(report: Report) -> str:
     title, reason = verdict(report)
     result: list[Fact] = [("Result", f"{title[0].lower()}{title[1:]}"), ("Why", reason)]
     if report["k"] == 1:
-        return render_text(report, result)
+        return render_text(report, _scale(report), result)
     clusters, segments = report["clusters"], []
     for cluster in clusters[:_MOST_PRINTED]:
         label = f"Cluster {cluster['cluster']}"
@@ -138,7 +145,16 @@ def describe(report: Report) -> str:
             segments.append(("", cluster["description"]))
     if len(clusters) > _MOST_PRINTED:
         segments.append(("", f"The report has {len(clusters) - _MOST_PRINTED} more."))
-    return render_text(report, result, segments)
+    return render_text(report, _scale(report), result, segments)
+
+
+def _scale(report: Report) -> list[Fact]:
+    return scale_facts(
+        report,
+        "Every row went into the centres and the sizes",
+        "the scales, the comparison of counts, and the figures and typical rows that describe "
+        "each cluster",
+    )
 
 
 def _size(cluster: Entry) -> str:
@@ -155,7 +171,9 @@ def render(report: Report, plane: Map | None) -> str:
     result = Result("The rows fall into", plural(k, "segment"), "", context, bars)
     if k == 1:
         result = Result("The rows form", "one group", "", "Every row has been given cluster 1.")
-    segments = [_segment(cluster) for cluster in clusters[:_MOST_ON_PAGE] if k > 1]
+    segments = [
+        _segment(cluster, "streaming" in report) for cluster in clusters[:_MOST_ON_PAGE] if k > 1
+    ]
     if k > _MOST_ON_PAGE:
         segments.append(
             Point(f"And {k - _MOST_ON_PAGE} smaller ones", ["They are in report.json."])
@@ -168,6 +186,7 @@ def render(report: Report, plane: Map | None) -> str:
     method = [
         ("Method", "k-means, the best of several starts"),
         ("Units", "Numbers are standardised and far values drawn in; a gap counts as the mean"),
+        *_scale(report),
     ]
     if report["rows_surveyed"] < report["rows"]:
         method.append(("Sample", f"Counts were compared on {report['rows_surveyed']:,} rows"))
@@ -175,14 +194,15 @@ def render(report: Report, plane: Map | None) -> str:
     return render_page(report, "Clusters", result, sections, verdict=card, method=method)
 
 
-def _segment(cluster: Entry) -> Point:
+def _segment(cluster: Entry, is_sampled: bool) -> Point:
+    overall = "Whole sample" if is_sampled else "All rows"
     exhibits: list[Exhibit] = []
     if cluster["traits"]:
         rows = [[_label(trait), *_figures(trait)] for trait in cluster["traits"]]
-        exhibits.append(Table(["What sets it apart", "Here", "All rows"], rows, "lrr"))
+        exhibits.append(Table(["What sets it apart", "Here", overall], rows, "lrr"))
     if cluster["terms"]:
         rows = [[t["term"], percent(t["share"]), percent(t["overall"])] for t in cluster["terms"]]
-        exhibits.append(Table(["Rows with the word", "Here", "All rows"], rows[:8], "lrr"))
+        exhibits.append(Table(["Rows with the word", "Here", overall], rows[:8], "lrr"))
     typical = sentence(f"{_size(cluster)}. Most typical: {some(cluster['examples'])}")
     return Point(f"{cluster['cluster']}. {cluster['name']}", [typical], exhibits)
 

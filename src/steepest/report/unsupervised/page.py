@@ -80,6 +80,20 @@ def data_facts(report: Report) -> list[Fact]:
     return facts
 
 
+def scale_facts(report: Report, on_every_row: str, on_sample: str) -> list[Fact]:
+    """What used every row of a streamed table, what used a sample, and where the fit ran."""
+    facts = []
+    if streaming := report.get("streaming"):
+        sample = plural(streaming["sample_rows"], "row")
+        facts += [
+            ("Streamed", f"Read in parts, to stay within {streaming['memory']}. {on_every_row}."),
+            ("Sample", f"A random {sample} from all over the table gave {on_sample}."),
+        ]
+    if report.get("on_cluster"):
+        facts.append(("Dask", "The last fit ran on the cluster. The table was read here."))
+    return facts
+
+
 def _size(report: Report) -> list[str]:
     size = [plural(report["rows"], "row")] if "rows" in report else []
     return size + ([plural(len(report["columns"]), "column")] if "columns" in report else [])

@@ -7,7 +7,14 @@ from typing import Any
 from steepest.report.blocks import Bar, Bars, Chart, Point, Range, Ranges, Section, Table
 from steepest.report.numbers import percent, plural, quoted, short, some
 from steepest.report.scores import Report
-from steepest.report.unsupervised.page import Fact, Result, Verdict, render_page, render_text
+from steepest.report.unsupervised.page import (
+    Fact,
+    Result,
+    Verdict,
+    render_page,
+    render_text,
+    scale_facts,
+)
 
 _MOST_EXPLAINED = 6
 _MOST_PRINTED = 8
@@ -25,7 +32,23 @@ def describe_reduction(report: Report) -> str:
         parts.append(("Loadings", f"   {place + 1}  {percent(share):>4}  {listed}"))
     if count > _MOST_PRINTED:
         parts.append(("Loadings", f"   and {count - _MOST_PRINTED:,} more, in loadings.csv"))
-    return render_text(report, [("Result", result), ("Chosen", _choice(report))], parts)
+    found = [("Result", result), ("Chosen", _choice(report))]
+    return render_text(report, _scale(report), found, parts)
+
+
+def _scale(report: Report) -> list[Fact]:
+    kinds = {column["kind"] for column in report["columns"]}
+    sampled = {
+        "the number of factors": report["chosen_by"] == "bic",
+        "the lists of levels": "category" in kinds,
+        "the words and their weights": "text" in kinds,
+        "the map of rows": True,
+    }
+    return scale_facts(
+        report,
+        f"Every row went into the {_noun(report)}s and their shares",
+        some([what for what, was in sampled.items() if was], 4),
+    )
 
 
 def render_reduction(report: Report) -> str:
@@ -221,4 +244,5 @@ def _method(report: Report) -> list[Fact]:
     else:
         units = "scaled to variance 1" if report["scaled"] else "left in their own units"
         method = f"Principal component analysis, with numbers {units}."
-    return [("Method", method), ("Gaps", "An empty number counts as its column's mean.")]
+    gaps = "An empty number counts as its column's mean."
+    return [("Method", method), ("Gaps", gaps), *_scale(report)]

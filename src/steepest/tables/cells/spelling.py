@@ -54,6 +54,11 @@ def sample_values(cells: pl.Series) -> list[str]:
     return values
 
 
+def detached(cells: pl.Series) -> pl.Series:
+    """A few strings taken from many can keep the letters of them all in memory."""
+    return cells + "" if cells.dtype == pl.String else cells
+
+
 def as_json(nested: pl.Series) -> pl.Series:
     """Lists and structs as text."""
     wrapped = nested.to_frame("").to_struct(nested.name).struct.json_encode()  # {"":[1,2]}

@@ -105,7 +105,7 @@ class LongText:
             return None
         data = first.text.data[:] + second.text.data[len(self._lead) :]
         text = replace(first.text, data=data)
-        text, body = text.below(first.skip, quotes.are_orderly(data, text.separator))
+        text, body = text.below(first.skip, quotes.are_orderly(data, text.separator), self._dtypes)
         return _Stretch(text, first.skip, body)
 
     @property
@@ -124,12 +124,12 @@ class LongText:
             )
             text.check_size()
             skip = 1 + max(0, self._top.height - records)
-            if skip > 1:  # The block may end above the data
+            if skip > 1 and data.count(b"\n") < 2 * skip + _HEAD_LINES:  # It may end above the data
                 text, grid = text.below(1, is_orderly)
                 body, count = grid.slice(skip - 1), grid.height
             else:
                 text, body = text.below(skip, is_orderly, self._dtypes)
-                count = body.height
+                count = skip - 1 + body.height
             yield _Stretch(text, skip, body)
             records += count
             lines += data.count(b"\n") if b'"' in data else count

@@ -123,6 +123,11 @@ class Pieces:
             )
 
     def _of_file(self, path: Path, expect: Sequence[Column], verbatim: bool) -> Iterator[Source]:
+        if path.exists() and not path.is_file():
+            raise InputError(
+                f"{path} is too large for {self._memory} of memory, and a pipe cannot be read in "
+                "parts. Save it as a file."
+            )
         with files.reading(path):
             start, length = _start_of(path)
             found = self._format(path, start)

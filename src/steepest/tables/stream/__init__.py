@@ -4,7 +4,7 @@ One reading of the input surveys it: it draws a sample, notes each cell that cou
 meaning, and puts parsed text aside. The usual reader then settles the columns from that evidence.
 """
 
-from steepest.tables.stream.opening import fits, open_table
+from steepest.tables.stream.opening import open_table, stream_table
 from steepest.tables.stream.table_stream import TableStream
 
-__all__ = ["TableStream", "fits", "open_table"]
+__all__ = ["TableStream", "open_table", "stream_table"]

@@ -42,13 +42,33 @@ def open_table(
     `copies` is how many times the size of its typed rows the job needs. It also sets the size of a
     stream's sample, which `seed` draws. A bad row is an error here, not in a later pass.
     """
-    memory, wanted = Memory.of(memory), Wanted(expect, optional, only, skip)
     if isinstance(source, Table):
         return source
+    memory, wanted = Memory.of(memory), Wanted(expect, optional, only, skip)
     pieces = Pieces(source, options, memory, expect or ())
-    if fits(pieces.size(), memory, copies):
+    if _fits(pieces.size(), memory, copies):
         return load_table(pieces.source, options, verbatim=verbatim, **vars(wanted))
+    return stream_table(
+        pieces.source, options, memory, verbatim=verbatim, copies=copies, seed=seed, **vars(wanted)
+    )
 
+
+def stream_table(
+    source: Any,
+    options: ReadOptions,
+    memory: Memory,
+    *,
+    expect: Sequence[Column] | None = None,
+    optional: Collection[str] = (),
+    only: Collection[str] | None = None,
+    skip: Collection[str] = (),
+    verbatim: bool = True,
+    copies: float = 8,
+    seed: int = 0,
+) -> TableStream:
+    """`open_table` for a table that is known not to fit."""
+    wanted = Wanted(expect, optional, only, skip)
+    pieces = Pieces(source, options, memory, expect or ())
     as_written: set[str] = set()
     while True:
         sample = Sample(memory, copies, seed, is_learnt_from=expect is None)
@@ -60,7 +80,7 @@ def open_table(
             continue
 
 
-def fits(size: Size, memory: Memory, copies: float) -> bool:
+def _fits(size: Size, memory: Memory, copies: float) -> bool:
     needed = size.bytes * max(copies, _COPIES_TO_READ) + size.rows * BYTES_FOR_A_ROW
     return needed <= memory.spare and size.bytes <= 8 * MOST_CELLS
 

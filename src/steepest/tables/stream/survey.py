@@ -10,12 +10,13 @@ import polars as pl
 
 from steepest.errors import InputError
 from steepest.tables.alike import Types, conformed, joined
+from steepest.tables.cells.spelling import detached
 from steepest.tables.formats.files import reading
 from steepest.tables.limits import check_shape
 from steepest.tables.memory import Memory, row_bytes
 from steepest.tables.reader import Wanted
 from steepest.tables.shelf import Fetch, Shelf
-from steepest.tables.stream.tally import Tally, detached
+from steepest.tables.stream.tally import Tally
 from steepest.tables.table import Source
 
 _SHARE_FOR_SAMPLE, _SHARE_FOR_COUNTS = 0.5, 0.1
@@ -172,7 +173,8 @@ class Sample:
     def __init__(self, memory: Memory, copies: float, seed: int, *, is_learnt_from: bool) -> None:
         self._room, self._copies = _SHARE_FOR_SAMPLE * memory.spare, copies
         self._size = _ROUND_SIZES[-1] if is_learnt_from else _ROWS_TO_SETTLE
-        self._random, self._highest = np.random.default_rng(seed), 1.0
+        # Not `default_rng(seed)`: a made-up table often has those very numbers as its first column
+        self._random, self._highest = np.random.default_rng(seed).spawn(8)[-1], 1.0
         self._needed = 0.0  # If all the rows so far were the sample
         self._labels: list[pl.DataFrame] = []
         self._rows: list[pl.DataFrame] = []

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from steepest.tables.alike import conformed
+from steepest.tables.cells.spelling import detached
 from steepest.tables.stream.recipe import Recipe
 from steepest.tables.stream.survey import Piece, Survey
-from steepest.tables.stream.tally import detached
 from steepest.tables.table import Column, Table
 
 

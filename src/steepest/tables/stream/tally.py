@@ -6,16 +6,14 @@ import numpy as np
 import polars as pl
 
 from steepest.tables import kinds, names
-from steepest.tables.alike import joined
 from steepest.tables.cells import dates, numbers
-from steepest.tables.cells.spelling import GAPS, evaluate, is_value_gap, sample_values
+from steepest.tables.cells.spelling import GAPS, detached, evaluate, is_value_gap, sample_values
 from steepest.tables.limits import MOST_CELL_BYTES
-from steepest.tables.memory import row_bytes
+from steepest.tables.stream.distinct import Distinct
 
 _FIRST_VALUES = 30  # To tell what a column is made of where the sample has only its gaps
 _MOST_OF_A_SORT = {"gap word": 100, "shape": 300, "word": _FIRST_VALUES}
 _MOST_BREAKS = 1000
-_HASHES = 1 << 14  # The estimate of a distinct count is then off by about 0.8%
 _LONG = 1e15
 
 
@@ -34,7 +32,7 @@ class Tally:
         self._first: dict[pl.DataType, object] = {}
         self._values = self._breaks = 0
         self._last: int | None = None
-        self._distinct = _Distinct()
+        self._distinct = Distinct()
         self.has_text = self.has_parsed = self.has_fractions = self.has_uncounted = False
 
     def add(self, raw: pl.Series, start: int) -> pl.Series | None:
@@ -184,49 +182,8 @@ class Tally:
         self._witnesses[self._start + row] = detached(self._raw.gather([row]))
 
 
-def detached(cells: pl.Series) -> pl.Series:
-    """A few strings taken from many can keep the letters of them all in memory."""
-    return cells + "" if cells.dtype == pl.String else cells
-
-
 def _shape(cell: pl.Expr) -> pl.Expr:
     """The same for 12.50 and 34.75, but not for 12.00, 02.50 or 12.5."""
     digits = cell.str.replace_many(list("012345678"), ["9"] * 9)
     zeros = (cell.str.contains(pattern) for pattern in (r"^\D*0", r"(^|[.,])0+\D*$"))
     return pl.concat_str(digits, *(has.cast(pl.UInt8) for has in zeros))
-
-
-class _Distinct:
-    """Each value's count while they fit in the room given, and then an estimate of their number.
-
-    The estimate is from the smallest hashes: k of them span about k / n of all that there can be.
-    """
-
-    def __init__(self) -> None:
-        self.cells = 0
-        self.counts: pl.DataFrame | None = pl.DataFrame(schema={"cell": str, "count": pl.Int64})
-        self._hashes = np.empty(0, np.uint64)
-
-    def add(self, cells: pl.Series, room: int) -> None:
-        cells = cells.drop_nulls().alias("cell")
-        self.cells += len(cells)
-        if self.counts is not None:
-            counts = joined([self.counts, cells.value_counts().cast(dict(self.counts.schema))])
-            counts = counts.group_by("cell").sum()
-            if counts.height * row_bytes(counts) <= room:
-                self.counts = counts.with_columns(detached(counts["cell"]))
-                return
-            cells, self.counts = counts["cell"], None
-        hashes = cells.cast(pl.String).hash().to_numpy()
-        if len(self._hashes) == _HASHES:
-            hashes = hashes[hashes < self._hashes[-1]]
-        self._hashes = np.union1d(self._hashes, hashes)[:_HASHES].copy()
-
-    @property
-    def share(self) -> float:
-        if self.counts is not None:
-            values = self.counts.filter(~pl.col("cell").is_in(GAPS))
-            return values.height / max(1, int(values["count"].sum()))
-        if len(self._hashes) < _HASHES:
-            return len(self._hashes) / self.cells
-        return min(1.0, (_HASHES - 1) * 2.0**64 / float(self._hashes[-1]) / self.cells)
