@@ -94,7 +94,7 @@ def with_pytorch(path, seed, epochs):
 
 
 def pytorch_network(width, depth):
-    """GroupNorm with one group is the fused layer nearest to ours, and channels-last the faster."""
+    """With the channels last, as PyTorch advises for speed on a CPU."""
     import torch
     from torch import nn
 
@@ -102,7 +102,7 @@ def pytorch_network(width, depth):
         return nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
 
     def stage(inputs, outputs, *pool):
-        return convolution(inputs, outputs), *pool, nn.GroupNorm(1, outputs), nn.ReLU()
+        return convolution(inputs, outputs), *pool, nn.GroupNorm(1, outputs, 0.1), nn.ReLU()
 
     class Network(nn.Module):
         def __init__(self):
@@ -119,7 +119,7 @@ def pytorch_network(width, depth):
         def forward(self, x):
             x = self.stages(x)
             for block in self.blocks:
-                x = torch.relu(x + block(x))
+                x = x + block(x)
             return self.anywhere(x.amax((2, 3))) + self.by_place(x.flatten(1) / 5)
 
     return Network().to(memory_format=torch.channels_last)

@@ -79,7 +79,7 @@ class ConvNetClassifier(ClassifierMixin, DeepEstimator):
         alpha: float = 0.1,
         class_weight: Any = None,
         batch_size: int = 32,
-        learning_rate_init: float = 0.008,
+        learning_rate_init: float = 0.006,
         max_iter: int = 100,
         tol: float = 0.0005,
         early_stopping: bool | str = "auto",

@@ -41,7 +41,7 @@ class Residual(eqx.Module):
         self.first, self.second = Stage(channels, channels), Convolution(channels, channels, 0.3)
 
     def __call__(self, x: Any) -> Any:
-        return jax.nn.relu(x + self.second(self.first(x)))
+        return x + self.second(self.first(x))
 
 
 class ConvNet(eqx.Module):

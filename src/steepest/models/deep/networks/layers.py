@@ -36,7 +36,7 @@ class Convolution(eqx.Module):
 
 
 class Normalise(eqx.Module):
-    """Each image by its own root mean square, so that no image depends on the rest of its batch."""
+    """Each image by its own mean and spread, so that no image depends on the rest of its batch."""
 
     gain: Any
     bias: Any
@@ -45,6 +45,8 @@ class Normalise(eqx.Module):
         self.gain, self.bias = Blank((channels,)), Blank((channels,))
 
     def __call__(self, x: Any) -> Any:
+        # Without the centring, a few large steps can switch off every rectifier for good
+        x = x - x.mean(axis=(1, 2, 3), keepdims=True)
         square = (x * x).mean(axis=(1, 2, 3), keepdims=True)
         return x * jax.lax.rsqrt(square + 0.1) * (1 + self.gain) + self.bias
 
