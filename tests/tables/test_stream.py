@@ -269,6 +269,14 @@ def test_the_sample_owes_nothing_to_a_column_made_with_the_same_seed():
     assert streamed(frame).sample.frame["x"].mean() == pytest.approx(0.5, abs=0.05)
 
 
+def test_labels_too_many_to_count(save):
+    cells = [f"level {row * 7 % 5000}" for row in range(20_000)]
+    path = save(with_column(["Common"] * 500 + cells + ["COMMON ", "NA"]))
+    stream, whole = streamed(path), load_table(path)
+    assert stream.column("value").kind == "category"  # In the sample, they hardly repeat
+    assert_frame_equal(pl.concat(part.frame for part in stream.parts()), whole.frame)
+
+
 def test_columns_left_out_stay_in_raw(save):
     stream = streamed(save(PLAIN), skip=["name"], verbatim=False)
     assert pl.concat(part.raw["name"] for part in stream.parts())[-1] == "n4"

@@ -13,6 +13,7 @@ from steepest.errors import InputError
 
 LEAST = 500 * 10**6
 _PROGRAM = 400 * 10**6  # The libraries, the compiler and the report, before any row is read
+_PROGRAM_AT_MOST = 470 * 10**6
 _SHARE_OF_AVAILABLE = 0.8
 _LARGEST_PART = 24 * 10**6
 _PARTS_IN_SPARE = 32  # A part is copied several times on its way, and allocators keep what is freed
@@ -37,7 +38,8 @@ class Memory:
             raise InputError(
                 f"--memory {size} is too little: the least that works is {in_words(LEAST)}."
             )
-        return cls(limit, limit - _PROGRAM)
+        # Some steps take the same whatever the table's size, which tells near the least.
+        return cls(limit, min(limit - _PROGRAM, (limit - _PROGRAM_AT_MOST) * 5 // 4))
 
     @property
     def part_bytes(self) -> int:

@@ -142,12 +142,18 @@ def _was_hasty(recipe: Recipe, tally: Tally) -> bool:
 
 
 def _parse_text(survey: Survey, recipes: Sequence[Recipe]) -> None:
-    """Parse, once, the numbers and dates that could not be read before their spelling was known."""
+    """Parse, once, the cells that could not be read before their spelling was known."""
     parsing = {recipe.written: recipe for recipe in recipes if recipe.parses}
+    labels = {recipe.written: recipe for recipe in recipes if recipe.has_many_labels}
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         for piece in survey.pieces:
-            if names := [name for name in piece.texts if name in parsing]:
-                plain = piece.plain()
-                jobs = [pool.submit(parsing[n].parsed, plain[n], piece.place) for n in names]
-                parsed = {name: job.result() for name, job in zip(names, jobs, strict=True)}
-                piece.parsed.append(survey.shelf.put(pl.DataFrame(parsed)))
+            slow = {name: parsing[name] for name in piece.texts if name in parsing} | labels
+            plain = piece.plain() if slow else pl.DataFrame()
+            jobs = {
+                n: pool.submit(r.parsed, plain[n], piece.place)
+                for n, r in slow.items()
+                if n in plain
+            }
+            if jobs:
+                parsed = pl.DataFrame({name: job.result() for name, job in jobs.items()})
+                piece.parsed.append(survey.shelf.put(parsed))

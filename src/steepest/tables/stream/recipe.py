@@ -41,9 +41,17 @@ class Recipe:
     def parses(self) -> bool:
         return self.is_numeric or self.dtype == dates.DATETIME
 
+    @property
+    def has_many_labels(self) -> bool:
+        """Whether each part's labels must be matched afresh, which is as slow as parsing."""
+        is_free = self.column.kind in ("text", "id")
+        return self.dtype == pl.String and not (self.spellings or is_free or self.is_numeric)
+
     def parsed(self, cells: pl.Series, locate: Callable[[int], str]) -> pl.Series:
-        """Text as numbers or dates. This is the slow step, and the one that can fail."""
+        """Text as numbers, dates or one of many labels. This step is slow, and can fail."""
         cells = kinds.simplified(cells)
+        if self.has_many_labels:
+            return self._labels(kinds.as_strings(cells))
         if cells.dtype != pl.String:
             return cells
         found = self._numbers(cells) if self.is_numeric else self._dates(cells)
@@ -61,7 +69,7 @@ class Recipe:
         return found
 
     def typed(self, cells: pl.Series) -> pl.Series:
-        """Cells in their final form. If the column `parses`, its text must have been parsed."""
+        """Cells in their final form. Those that need to be `parsed` must have been."""
         if cells.dtype != pl.Float64 or self.dtype != pl.Float64:
             cells = kinds.simplified(cells)
         elif (total := cells.sum()) != total:
@@ -69,7 +77,7 @@ class Recipe:
         if not cells.count():
             return pl.Series(dtype=self.dtype).clear(len(cells))
         if self.dtype == pl.String:
-            return self._labels(kinds.as_strings(cells))
+            return cells if self.has_many_labels else self._labels(kinds.as_strings(cells))
         if self.dtype == dates.DATETIME:
             return cells if cells.dtype == self.dtype else evaluate(cells, dates.from_number)
         return cells / 100 if self.are_hundredths else cells.cast(self.dtype)
