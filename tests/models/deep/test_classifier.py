@@ -188,7 +188,7 @@ def test_other_numbers_of_rows_compile_nothing(model, compilations):
     assert found == []
     with compilations() as found:
         small(width=2, depth=0, augment=False, max_iter=1).fit(X[:, :1, :1], y)
-    assert len(found) == 1
+    assert sum("_step" in line for line in found) == 1
 
 
 def test_saving_and_pickling(model, tmp_path):

@@ -40,7 +40,7 @@ class ConvNetClassifier(ClassifierMixin, DeepEstimator):
     depth : int
         Residual blocks, which follow the stages that shrink the image.
     augment : bool
-        Whether half of the training images are slightly shifted, turned and stretched.
+        Whether most of the training images are slightly shifted, turned and stretched.
     alpha : float
         Weight decay: each step shrinks the weights by `alpha` times the learning rate.
     batch_size : int
@@ -79,7 +79,7 @@ class ConvNetClassifier(ClassifierMixin, DeepEstimator):
         alpha: float = 0.1,
         class_weight: Any = None,
         batch_size: int = 32,
-        learning_rate_init: float = 0.006,
+        learning_rate_init: float = 0.008,
         max_iter: int = 100,
         tol: float = 0.0005,
         early_stopping: bool | str = "auto",

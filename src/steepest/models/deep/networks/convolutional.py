@@ -70,8 +70,10 @@ class ConvNet(eqx.Module):
         # A strided convolution: neighbouring pixels become channels, and none is dropped
         x = _windows(images, self.stride, 0.0).swapaxes(2, 3)
         x = x.reshape(*x.shape[:3], -1)
-        for layer in (*self.stages, *self.blocks):
-            x = layer(x)
+        for stage in self.stages:
+            x = stage(x)
+        for block in self.blocks:
+            x = block(x)
         places = x.shape[1] * x.shape[2]
         # What is seen anywhere is learned first; where it is seen, if the classes need that
         return self.anywhere(x.max(axis=(1, 2))) + self.by_place(
