@@ -1,14 +1,11 @@
 """Run rows of the speed table beside their peers."""
 
 import argparse
-import importlib
-import pkgutil
 import sys
 import warnings
 
-from benchmarks import rows
 from benchmarks.measure import best_time, machine_limits, peak_bytes
-from benchmarks.race import ROWS, Race, Row
+from benchmarks.race import Race, Row, all_rows
 
 
 def run(row: Row, race: Race, skipped: list[str]) -> bool:
@@ -22,8 +19,7 @@ def run(row: Row, race: Race, skipped: list[str]) -> bool:
             except ImportError as error:
                 print(f"  {name} is not installed ({error})", file=sys.stderr)
     losses = {name: race.loss(answer) for name, (_, answer) in results.items()}
-    best = min(losses.values())
-    agree = {name for name, loss in losses.items() if loss <= best + race.tolerance * abs(best)}
+    agree = race.as_good_as_the_best(losses)
     print(f"{row.name}: {race.shape}")
     for name, (seconds, _) in results.items():
         verdict = "" if name in agree else "  stops short"
@@ -42,19 +38,18 @@ def run(row: Row, race: Race, skipped: list[str]) -> bool:
 
 
 def main() -> int:
-    for module in pkgutil.iter_modules(rows.__path__):
-        importlib.import_module(f"{rows.__name__}.{module.name}")
+    rows = all_rows()
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"by default all of: {', '.join(ROWS)}")
+    parser.add_argument("names", nargs="*", help=f"by default all of: {', '.join(rows)}")
     parser.add_argument("--rows", type=int, help="another number of rows")
     parser.add_argument("--columns", type=int, help="another number of columns")
     parser.add_argument("--skip", action="append", default=[], help="leave out peers so named")
     options = parser.parse_args()
-    if unknown := set(options.names).difference(ROWS):
-        parser.error(f"no such row: {', '.join(unknown)}. Choose from {', '.join(ROWS)}")
+    if unknown := set(options.names).difference(rows):
+        parser.error(f"no such row: {', '.join(unknown)}. Choose from {', '.join(rows)}")
     shape = {key: value for key in ("rows", "columns") if (value := getattr(options, key))}
     warnings.simplefilter("ignore")
-    chosen = [ROWS[name] for name in options.names or ROWS]
+    chosen = [rows[name] for name in options.names or rows]
     agreed = [run(row, row.build(**shape), options.skip) for row in chosen]
     return 0 if all(agreed) else 1
 

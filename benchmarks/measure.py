@@ -8,18 +8,34 @@ from typing import Any
 
 import numpy as np
 
-# Peers' idle threads spin for a while after a call, and would slow whoever comes next
-_SETTLING_SECONDS = 0.25
+_LONGEST_SETTLING, _GLANCE = 0.25, 0.004
 
 
-def best_time(run: Callable[[], Any], seconds: float = 1.0) -> tuple[float, Any]:
+def settle() -> None:
+    """Wait for peers' idle threads, which spin after a call and would slow whoever comes next."""
+    for _ in range(round(_LONGEST_SETTLING / _GLANCE)):
+        used = time.process_time()
+        time.sleep(_GLANCE)
+        if time.process_time() - used < _GLANCE / 10:
+            return
+
+
+def timed(run: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    answer = run()
+    return time.perf_counter() - start, answer
+
+
+def best_time(
+    run: Callable[[], Any], seconds: float = 1.0, settles: bool = True
+) -> tuple[float, Any]:
     """The fastest of as many runs as fit in `seconds` (two at least, unless one is very slow)."""
-    time.sleep(_SETTLING_SECONDS)
+    if settles:
+        settle()
     times: list[float] = []
     while sum(times) < (seconds if len(times) > 1 else 5 * seconds):
-        start = time.perf_counter()
-        answer = run()
-        times.append(time.perf_counter() - start)
+        taken, answer = timed(run)
+        times.append(taken)
     return min(times), answer
 
 

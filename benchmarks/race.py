@@ -1,5 +1,8 @@
 """One piece of work, done by Steepest and by its peers."""
 
+import importlib
+import math
+import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +25,10 @@ class Race:
     bytes_read: float = 0.0
     operations: float = 0.0
 
+    def as_good_as_the_best(self, losses: dict[str, float]) -> set[str]:
+        best = min(loss for loss in losses.values() if not math.isnan(loss))
+        return {name for name, loss in losses.items() if loss <= best + self.tolerance * abs(best)}
+
 
 @dataclass
 class Row:
@@ -43,3 +50,16 @@ def row(name: str, goal: float) -> Callable[[Callable[..., Race]], Callable[...,
         return build
 
     return register
+
+
+def all_rows() -> dict[str, Row]:
+    package = importlib.import_module("benchmarks.rows")
+    for module in pkgutil.iter_modules(package.__path__):
+        importlib.import_module(f"{package.__name__}.{module.name}")
+    return ROWS
+
+
+def imported(path: str) -> Any:
+    """The class with this dotted name, so that a peer is imported only if it is run."""
+    module, name = path.rsplit(".", 1)
+    return getattr(importlib.import_module(module), name)

@@ -1,7 +1,6 @@
 """Least squares, logistic, softmax and Poisson regression."""
 
 import functools
-import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -12,16 +11,14 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 import steepest
 from benchmarks.data import documents, table
-from benchmarks.race import Race, row
+from benchmarks.race import Race, imported, row
 
 
 def _fit(path: str, X: Any, y: Any, **settings: Any) -> Callable[[], Any]:
-    """Fit the class with this dotted name. A peer is imported only if it is run."""
-    module, name = path.rsplit(".", 1)
-    return lambda: getattr(importlib.import_module(module), name)(**settings).fit(X, y)
+    return lambda: imported(path)(**settings).fit(X, y)
 
 
-def _eta(model: Any, X: Any) -> Any:
+def linear_scores(model: Any, X: Any) -> Any:
     return np.squeeze(X @ model.coef_.T + model.intercept_)
 
 
@@ -37,15 +34,15 @@ def least_squares(rows: int = 1_000_000, columns: int = 50) -> Race:
             "scikit-learn Ridge(0)": _fit("sklearn.linear_model.Ridge", X, y, alpha=0),
             "intelex": _fit("sklearnex.linear_model.LinearRegression", X, y),
         },
-        lambda model: np.mean((_eta(model, X) - y) ** 2),
+        lambda model: np.mean((linear_scores(model, X) - y) ** 2),
         bytes_read=X.nbytes,
         operations=rows * columns**2,
     )
 
 
-def _log_loss(X: Any, y: Any) -> Callable[[Any], float]:
+def penalised_log_loss(X: Any, y: Any) -> Callable[[Any], float]:
     def objective(model: Any) -> float:
-        eta = _eta(model, X)
+        eta = linear_scores(model, X)
         eta = np.column_stack((np.zeros(len(y)), eta)) if eta.ndim == 1 else eta
         loss = (logsumexp(eta, axis=1) - eta[np.arange(len(y)), y]).sum()
         return (loss + (model.coef_**2).sum() / 2) / len(y)
@@ -70,7 +67,7 @@ def _classification(rows: int, columns: int, classes: int, raw: bool) -> Race:
         f"{rows:,} x {columns}, {classes} classes, {'raw' if raw else 'standardised'} columns",
         _fit("steepest.LogisticRegression", X, y),
         peers,
-        _log_loss(X, y),
+        penalised_log_loss(X, y),
         bytes_read=X.nbytes,
     )
 
@@ -107,7 +104,7 @@ def poisson(rows: int = 1_000_000, columns: int = 50) -> Race:
             "scikit-learn newton-cholesky": peer(solver="newton-cholesky"),
             "glum": _fit("glum.GeneralizedLinearRegressor", X, y, family="poisson", alpha=0),
         },
-        lambda model: np.mean(np.exp(eta := _eta(model, X)) - y * eta),
+        lambda model: np.mean(np.exp(eta := linear_scores(model, X)) - y * eta),
         bytes_read=X.nbytes,
     )
 
@@ -126,7 +123,7 @@ def text_logistic(rows: int = 50_000, columns: int = 100_000) -> Race:
             "scikit-learn lbfgs, tol 1e-6": peer(tol=1e-6),
             "scikit-learn newton-cg, tol 1e-6": peer(solver="newton-cg", tol=1e-6),
         },
-        _log_loss(X, y),
+        penalised_log_loss(X, y),
         tolerance=1e-5,
         bytes_read=12 * X.nnz,
     )

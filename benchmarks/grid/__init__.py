@@ -1,0 +1,1 @@
+"""The full timing table: `python -m benchmarks.grid`."""
