@@ -6,16 +6,9 @@ Kernels take the whole matrix because a slice of a column-major one is not conti
 import numpy as np
 
 from steepest.core.arrays import Array
+from steepest.core.engine._square_kernels import add_gram
 from steepest.core.engine.compiled import kernel
-from steepest.core.engine.intrinsics import (
-    LANES,
-    add_one_square,
-    add_three_squares,
-    add_two_squares,
-    aligned_zeros,
-    minus,
-    prefetch,
-)
+from steepest.core.engine.intrinsics import LANES, aligned_zeros, minus, prefetch
 
 
 @kernel
@@ -127,14 +120,7 @@ def gram(X: Array, start: int, stop: int, centre: Array, weight: Array, extra: A
     for first in range(0, stop - start, max(height, 1)):
         count = min(height, stop - start - first)
         pack(X, start + first, count, centre, weight[first:], extra[first:], tile)
-        for i in range(0, padded, LANES):
-            for j in range(i, padded, 3 * LANES):
-                if padded - j >= 3 * LANES:
-                    add_three_squares(tile, count, i, j, out)
-                elif padded - j == 2 * LANES:
-                    add_two_squares(tile, count, i, j, out)
-                else:
-                    add_one_square(tile, count, i, j, out)
+        add_gram(tile, count, out, None, 0)
     for i in range(size):
         for j in range(i):
             out[i, j] = out[j, i]

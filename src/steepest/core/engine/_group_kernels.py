@@ -3,16 +3,9 @@
 import numpy as np
 
 from steepest.core.arrays import Array
+from steepest.core.engine._square_kernels import add_gram
 from steepest.core.engine.compiled import kernel
-from steepest.core.engine.intrinsics import (
-    LANES,
-    add_one_square,
-    add_three_squares,
-    add_two_squares,
-    aligned_zeros,
-    minus,
-    prefetch,
-)
+from steepest.core.engine.intrinsics import LANES, aligned_zeros, minus, prefetch
 
 _ROWS_IN_CACHE = 512
 _ROWS_PER_PRODUCT = 64
@@ -128,7 +121,7 @@ def scatter(
                 coming = X[min(start + first, len(X) - 1)]
                 ahead = height * width if X.flags.c_contiguous else 0
                 gram = grams[full * padded :]
-                _add_products(tile[full * height :], waiting[full], gram, coming, ahead)
+                add_gram(tile[full * height :], waiting[full], gram, coming, ahead)
                 waiting[full] = 0
     for g in range(len(totals)):  # From the centres to the means
         gram = grams[0 if pooled else g * padded :]
@@ -140,23 +133,6 @@ def scatter(
         for i in range(width):
             for j in range(i + 1):
                 out[slot, i, j] = out[slot, j, i] = grams[slot * padded + j, i]
-
-
-@kernel
-def _add_products(tile: Array, count: int, gram: Array, coming: Array, ahead: int) -> None:
-    """Meanwhile, fetch the next `ahead` values from `coming` on, a few at a time."""
-    padded, fetched = gram.shape[1], 0
-    for i in range(0, padded, LANES):
-        for j in range(i, padded, 3 * LANES):
-            for _ in range(min(32, (ahead - fetched) // 8)):
-                prefetch(coming, fetched)
-                fetched += 8
-            if padded - j >= 3 * LANES:
-                add_three_squares(tile, count, i, j, gram)
-            elif padded - j == 2 * LANES:
-                add_two_squares(tile, count, i, j, gram)
-            else:
-                add_one_square(tile, count, i, j, gram)
 
 
 @kernel

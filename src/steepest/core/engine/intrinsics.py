@@ -1,24 +1,124 @@
-"""What kernels need of the processor, and Numba does not offer.
+"""What kernels need of the processor, and Numba does not offer; and the means to write more."""
 
-Numba's cache does not notice a change to this file: after one, delete the `*.nbi` files.
-"""
-
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import types
-from numba.core import cgutils
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic
 
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
 
-LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# The float64 values in a register, on the processor that Numba compiles and caches for
+LANES = 8 if "+avx512f" in _FEATURES else 4
+
+# Numba adds its own flags, which allow reordering, only to instructions that have none
+IN_ORDER = ["contract"]
+
+Vectors = Callable[[Any, int], Any]
+
+
+class Code:
+    """Writes the instructions of an intrinsic. Its arrays are named by their positions."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        self.context, self.builder = context, builder
+        self.kinds, self.arguments = signature.args, arguments
+
+    def shape(self, array: int) -> Any:
+        return cgutils.unpack_tuple(self.builder, self._array(array).shape)
+
+    def plus(self, index: Any, step: int) -> Any:
+        return self.builder.add(index, index.type(step))
+
+    def least(self, first: Any, second: Any) -> Any:
+        return self.builder.select(self.builder.icmp_signed("<", first, second), first, second)
+
+    def address(self, array: int, *index: Any) -> Any:
+        index = tuple(cgutils.intp_t(i) if isinstance(i, int) else i for i in index)
+        return cgutils.get_item_pointer(
+            self.context, self.builder, self.kinds[array], self._array(array), index
+        )
+
+    def item(self, array: int, *index: Any) -> Any:
+        return self.builder.load(self.address(array, *index))
+
+    def load(self, array: int, *index: Any, count: int = LANES) -> Any:
+        """A vector of the values from this place on."""
+        kind = ir.VectorType(self.context.get_value_type(self.kinds[array].dtype), count)
+        address = self.builder.bitcast(self.address(array, *index), kind.as_pointer())
+        return self.builder.load(address, align=4)
+
+    def store(self, vector: Any, array: int, *index: Any) -> None:
+        address = self.builder.bitcast(self.address(array, *index), vector.type.as_pointer())
+        self.builder.store(vector, address, align=4)
+
+    def repeated(self, value: Any, count: int = LANES) -> Any:
+        word = cgutils.int32_t
+        vector = self.builder.insert_element(ir.VectorType(value.type, count)(None), value, word(0))
+        return self.builder.shuffle_vector(vector, vector, ir.VectorType(word, count)(None))
+
+    def subtract(self, left: Any, right: Any) -> Any:
+        """Rounded now, in the precision of `right`. Reordering would undo the point of centring."""
+        return self.builder.fsub(self.builder.fpext(left, right.type), right, flags=IN_ORDER)
+
+    def add_product(self, total: Any, left: Any, right: Any) -> Any:
+        return self.builder.fadd(
+            total, self.builder.fmul(left, right, flags=IN_ORDER), flags=IN_ORDER
+        )
+
+    def outer_products(
+        self, length: Any, left: Vectors, right: Vectors, height: int, width: int
+    ) -> list[list[Any]]:
+        """Sum `left(step, i) * right(step, j)` over `length` steps, for each i and j of a tile.
+
+        The sums stay in registers, which the compiler does not arrange by itself.
+        """
+        builder, zero = self.builder, ir.VectorType(ir.DoubleType(), LANES)(None)
+        sums = [
+            [cgutils.alloca_once_value(builder, zero) for _ in range(width)] for _ in range(height)
+        ]
+        with cgutils.for_range(builder, length) as loop:
+            rights = [right(loop.index, j) for j in range(width)]
+            for i, line in enumerate(sums):
+                factor = left(loop.index, i)
+                for total, other in zip(line, rights, strict=True):
+                    builder.store(self.add_product(builder.load(total), factor, other), total)
+        return [[builder.load(total) for total in line] for line in sums]
+
+    def prefetch(self, array: int, *index: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        call = cgutils.get_or_insert_function(self.builder.module, kind, "llvm.prefetch.p0")
+        address = self.builder.bitcast(self.address(array, *index), cgutils.voidptr_t)
+        for_reading, into_second_level, as_data = map(cgutils.int32_t, (0, 2, 1))
+        self.builder.call(call, [address, for_reading, into_second_level, as_data])
+
+    def _array(self, array: int) -> Any:
+        kind = self.context.make_array(self.kinds[array])
+        return kind(self.context, self.builder, self.arguments[array])
+
+
+def written(write: Callable[..., Any]) -> Callable[..., Any]:
+    """The code generator of an intrinsic, which calls `write(code, *arguments)`."""
+    return lambda context, builder, signature, arguments: write(
+        Code(context, builder, signature, arguments), *arguments
+    )
+
+
+def aligned(size: int, dtype: Any, make: Callable[..., Array] = np.zeros) -> Array:
+    """A vector that starts on a cache line, so that no register's load straddles two."""
+    memory = make(size + 64, dtype)
+    skip = -memory.__array_interface__["data"][0] % 64 // memory.itemsize
+    return memory[skip : skip + size]
 
 
 @kernel
 def aligned_zeros(height: int, width: int) -> Array:
+    """The same as a float64 matrix, for kernels."""
     memory = np.zeros(height * width + 8)
     skip = -(np.int64(memory.ctypes.data) // 8) % 8
     return memory[skip : skip + height * width].reshape(height, width)
@@ -26,81 +126,11 @@ def aligned_zeros(height: int, width: int) -> Array:
 
 @intrinsic
 def minus(_: Any, value: Any, centre: Any) -> Any:
-    """`value - centre`, rounded now. Reordering it would undo the point of centring."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wide = context.cast(builder, arguments[0], value, types.float64)
-        # Numba adds its own flags only to instructions that have none
-        return builder.fsub(wide, arguments[1], flags=["contract"])
-
-    return types.float64(value, types.float64), generate
+    """`value - centre` in float64, rounded now."""
+    return types.float64(types.float64, types.float64), written(Code.subtract)
 
 
 @intrinsic
 def prefetch(_: Any, vector: Any, index: Any) -> Any:
     """Start to bring `vector[index]` into the cache. Past the end of memory, nothing happens."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(vector)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for_reading, into_second_level, as_data = map(cgutils.int32_t, (0, 2, 1))
-        builder.call(prefetch, [address, for_reading, into_second_level, as_data])
-
-    return types.void(vector, types.intp), generate
-
-
-def _square_adder(squares: int) -> Any:
-    """Make `add(tile, count, i, j, out)`: `out[I, J] += tile[:count, I].T @ tile[:count, J]`.
-
-    I is LANES columns from i, and J is `squares` times as many from j. The totals stay in vector
-    registers throughout, which the compiler does not arrange by itself.
-    """
-    vector = ir.VectorType(ir.DoubleType(), LANES)
-    first_lane = ir.Constant(ir.VectorType(ir.IntType(32), LANES), [0] * LANES)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        tile, count, i, j, out = arguments
-
-        def address(matrix: Any, row: Any, column: Any, down: int = 0, right: int = 0) -> Any:
-            array = context.make_array(signature.args[0])(context, builder, matrix)
-            index = [builder.add(row, row.type(down)), builder.add(column, column.type(right))]
-            return cgutils.get_item_pointer(context, builder, signature.args[0], array, index)
-
-        def lanes(*position: Any) -> Any:
-            return builder.bitcast(address(*position), vector.as_pointer())
-
-        totals = {
-            (down, square): cgutils.alloca_once_value(builder, vector(None))
-            for down in range(LANES)
-            for square in range(squares)
-        }
-        with cgutils.for_range(builder, count) as row:
-            rights = [
-                builder.load(lanes(tile, row.index, j, 0, square * LANES), align=8)
-                for square in range(squares)
-            ]
-            for down in range(LANES):
-                left = builder.load(address(tile, row.index, i, 0, down))
-                left = builder.insert_element(vector(None), left, ir.IntType(32)(0))
-                left = builder.shuffle_vector(left, left, first_lane)
-                for square, right in enumerate(rights):
-                    total = totals[down, square]
-                    product = builder.fmul(left, right, flags=["contract"])
-                    builder.store(
-                        builder.fadd(builder.load(total), product, flags=["contract"]), total
-                    )
-        for (down, square), total in totals.items():
-            target = lanes(out, i, j, down, square * LANES)
-            updated = builder.fadd(builder.load(target, align=8), builder.load(total))
-            builder.store(updated, target, align=8)
-
-    @intrinsic
-    def add(_: Any, tile: Any, count: Any, i: Any, j: Any, out: Any) -> Any:
-        return types.void(tile, types.intp, types.intp, types.intp, out), generate
-
-    return add
-
-
-add_one_square, add_two_squares, add_three_squares = map(_square_adder, (1, 2, 3))
+    return types.void(vector, types.intp), written(lambda code, _, index: code.prefetch(0, index))

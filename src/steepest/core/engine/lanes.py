@@ -15,13 +15,10 @@ from numba.core import cgutils
 from numba.core.typing import templates
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from steepest.core.engine.intrinsics import LANES
+from steepest.core.engine.intrinsics import IN_ORDER, LANES, Code, written
 
 # The float64 values in a strip; of float32 it has twice as many. Four strips fit the registers
 STRIP = 32 if LANES == 8 else 8
-
-_EXACT = ["contract"]  # Numba adds its flags, which allow reordering, only where there are none
-_WORD = ir.IntType(32)
 
 
 class Lanes(types.Type):
@@ -37,20 +34,19 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, kind, ir.VectorType(element, kind.count))
 
 
-def _vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    """The arguments as vectors of the first one's type. A number is repeated."""
-    kind, vectors = signature.args[0], []
-    for given, value in zip(signature.args, arguments, strict=True):
-        if not isinstance(given, Lanes):
-            value = context.cast(builder, value, given, kind.dtype)
-            value = builder.insert_element(arguments[0].type(None), value, _WORD(0))
-            value = builder.shuffle_vector(value, value, ir.VectorType(_WORD, kind.count)(None))
-        vectors.append(value)
-    return vectors
-
-
 def _lanewise(write: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda context, builder, *call: write(builder, *_vectors(context, builder, *call))
+    """`write` gets the arguments as vectors of the first one's type. A number is repeated."""
+
+    def with_vectors(code: Code, *values: Any) -> Any:
+        kind, vectors = code.kinds[0], []
+        for given, value in zip(code.kinds, values, strict=True):
+            if not isinstance(given, Lanes):
+                number = code.context.cast(code.builder, value, given, kind.dtype)
+                value = code.repeated(number, kind.count)
+            vectors.append(value)
+        return write(code.builder, *vectors)
+
+    return written(with_vectors)
 
 
 def _define(operation: Any, instruction: str) -> None:
@@ -60,7 +56,7 @@ def _define(operation: Any, instruction: str) -> None:
             return arguments[0](*arguments) if isinstance(arguments[0], Lanes) else None
 
     def write(builder: Any, left: Any, right: Any) -> Any:
-        return getattr(builder, instruction)(left, right, flags=_EXACT)
+        return getattr(builder, instruction)(left, right, flags=IN_ORDER)
 
     for right in (Lanes, types.Number):
         lower_builtin(operation, Lanes, right)(_lanewise(write))
@@ -73,22 +69,13 @@ _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Lanes) -> Any:
-    matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
-    cell = cgutils.get_item_pointer(context, builder, signature.args[0], matrix, arguments[1:3])
-    return builder.bitcast(cell, context.get_value_type(kind).as_pointer())
-
-
 def _loader(doubles: int) -> Any:
     @intrinsic
     def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
         """Values of a row-major matrix from `matrix[row, column]` on."""
         kind = Lanes(matrix.dtype, doubles * 64 // matrix.dtype.bitwidth)
-
-        def generate(context: Any, builder: Any, *call: Any) -> Any:
-            return builder.load(_address(context, builder, call[0], call[1], kind), align=4)
-
-        return kind(matrix, types.intp, types.intp), generate
+        write = written(lambda code, _, *index: code.load(0, *index, count=kind.count))
+        return kind(matrix, types.intp, types.intp), write
 
     return load
 
@@ -99,11 +86,8 @@ load_register = _loader(LANES)
 
 @intrinsic
 def store(_: Any, matrix: Any, row: Any, column: Any, values: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, values)
-        builder.store(arguments[3], address, align=4)
-
-    return types.void(matrix, types.intp, types.intp, values), generate
+    write = written(lambda code, _, row, column, values: code.store(values, 0, row, column))
+    return types.void(matrix, types.intp, types.intp, values), write
 
 
 @intrinsic
@@ -112,7 +96,7 @@ def full_like(_: Any, values: Any, number: Any) -> Any:
 
 
 def _if_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", left, right, flags=_EXACT), then, otherwise)
+    return builder.select(builder.fcmp_ordered("<", left, right, flags=IN_ORDER), then, otherwise)
 
 
 @intrinsic
@@ -149,17 +133,17 @@ def exp(_: Any, values: Any) -> Any:
 
     def write(builder: Any, x: Any) -> Any:
         def fused(left: Any, right: Any, added: Any) -> Any:
-            return builder.fadd(builder.fmul(left, right, flags=_EXACT), added, flags=_EXACT)
+            return builder.fadd(builder.fmul(left, right, flags=IN_ORDER), added, flags=IN_ORDER)
 
         rounder = x.type(1.5 * 2**52)
         twos = fused(x, x.type(1 / math.log(2)), rounder)  # Its last bits are the power of two
-        rest = fused(builder.fsub(twos, rounder, flags=_EXACT), x.type(-math.log(2)), x)
+        rest = fused(builder.fsub(twos, rounder, flags=IN_ORDER), x.type(-math.log(2)), x)
         series = x.type(1 / math.factorial(12))
         for power in reversed(range(12)):
             series = fused(series, rest, x.type(1 / math.factorial(power)))
         bits = ir.VectorType(ir.IntType(64), x.type.count)
         exponent = builder.shl(builder.add(builder.bitcast(twos, bits), bits(1023)), bits(52))
-        result = builder.fmul(series, builder.bitcast(exponent, x.type), flags=_EXACT)
+        result = builder.fmul(series, builder.bitcast(exponent, x.type), flags=IN_ORDER)
         return _if_less(builder, x, x.type(-460.0), x.type(0.0), result)
 
     return values(values), _lanewise(write)
@@ -172,35 +156,24 @@ def transpose_eight(
     """Write `(X[rows[lane + i], column + j] - origin[column + j]) * scale` to
     `strip[column + j, lane + i]`, for i and j up to 8. X is row-major."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        column, scale, lane = arguments[2], arguments[4], arguments[6]
-
-        def cell(argument: int, *index: Any) -> Any:
-            kind = signature.args[argument]
-            array = context.make_array(kind)(context, builder, arguments[argument])
-            return cgutils.get_item_pointer(context, builder, kind, array, index)
-
-        def eight(argument: int, *index: Any) -> Any:
-            element = context.get_value_type(signature.args[argument].dtype)
-            return builder.bitcast(cell(argument, *index), ir.VectorType(element, 8).as_pointer())
-
-        centre, lines = builder.load(eight(3, column), align=8), []
-        scales = builder.insert_element(centre.type(None), scale, _WORD(0))
-        scales = builder.shuffle_vector(scales, scales, ir.VectorType(_WORD, 8)(None))
-        result = ir.VectorType(context.get_value_type(strip.dtype), 8)
+    def write(code: Code, *arguments: Any) -> None:
+        builder, (column, _, scale, _, lane) = code.builder, arguments[2:]
+        centre, scales, lines = code.load(3, column, count=8), code.repeated(scale, 8), []
+        result = ir.VectorType(code.context.get_value_type(strip.dtype), 8)
         for i in range(8):
-            row = builder.load(cell(1, builder.add(lane, lane.type(i))))
-            values = builder.fpext(builder.load(eight(0, row, column), align=4), centre.type)
-            values = builder.fmul(builder.fsub(values, centre, flags=_EXACT), scales, flags=_EXACT)
+            values = code.load(0, code.item(1, code.plus(lane, i)), column, count=8)
+            values = builder.fmul(code.subtract(values, centre), scales, flags=IN_ORDER)
             lines.append(builder.fptrunc(values, result))
+        places = ir.VectorType(cgutils.int32_t, 8)
         for bit in (1, 2, 4):  # Swap the off-diagonal blocks of this size
-            low = ir.VectorType(_WORD, 8)([8 + j - bit if j & bit else j for j in range(8)])
-            high = ir.VectorType(_WORD, 8)([8 + j if j & bit else j + bit for j in range(8)])
+            low = places([8 + j - bit if j & bit else j for j in range(8)])
+            high = places([8 + j if j & bit else j + bit for j in range(8)])
             lines = [
                 builder.shuffle_vector(lines[i & ~bit], lines[i | bit], high if i & bit else low)
                 for i in range(8)
             ]
         for j, line in enumerate(lines):
-            builder.store(line, eight(5, builder.add(column, column.type(j)), lane), align=4)
+            code.store(line, 5, code.plus(column, j), lane)
 
-    return types.void(X, rows, types.intp, origin, types.float64, strip, types.intp), generate
+    signature = types.void(X, rows, types.intp, origin, types.float64, strip, types.intp)
+    return signature, written(write)

@@ -12,7 +12,7 @@ from steepest.core.engine.dense import DenseBlock
 from steepest.core.engine.positions import between_runs, rows_at_marks, spread_over
 from steepest.core.engine.rows import S, merged
 from steepest.core.engine.sparse import SparseBlock, parts_of
-from steepest.core.engine.threads import fold_tasks, run_tasks
+from steepest.core.engine.threads import fold_tasks, run_spans, run_tasks
 from steepest.errors import InputError
 
 # A tile is read twice in most passes, so it should fit a core's share of the last cache level.
@@ -225,9 +225,8 @@ def copy_rows(matrix: Array, positions: Array) -> Array:
         raise IndexError(f"a position is outside the {len(matrix)} rows")
     out = np.empty((len(positions), matrix.shape[1]), matrix.dtype)
 
-    def fill(tile: int) -> None:
-        part = slice(tile * height, (tile + 1) * height)
+    def fill(part: slice) -> None:
         matrix.take(positions[part], axis=0, out=out[part], mode="wrap")  # "raise" would buffer
 
-    run_tasks(fill, -(-len(positions) // height))
+    run_spans(fill, len(positions), -(-len(positions) // height))
     return out

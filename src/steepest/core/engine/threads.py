@@ -95,6 +95,10 @@ if hasattr(os, "register_at_fork"):
 
 def run_tasks(task: Callable[[int], object], count: int) -> None:
     """Call `task(0)` to `task(count - 1)` on the pool. Tasks may call this in their turn."""
+    if count <= 1:
+        for number in range(count):
+            task(number)
+        return
     numbers = itertools.count()
     failed = False
 
@@ -124,6 +128,11 @@ def run_tasks(task: Callable[[int], object], count: int) -> None:
     for error in errors:
         if error is not None:
             raise error
+
+
+def run_spans(task: Callable[[slice], object], size: int, count: int) -> None:
+    """Call `task` on the pool with each of `count` even slices of `size` items."""
+    run_tasks(lambda n: task(slice(n * size // count, (n + 1) * size // count)), count)
 
 
 def fold_tasks(task: Callable[[int], T], count: int, merge: Callable[[T, T], T]) -> T:

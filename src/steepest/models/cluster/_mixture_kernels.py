@@ -19,7 +19,7 @@ _LEAST_PIVOT = 1e-14
 
 
 @kernel
-def _log_joint(
+def log_joint(
     strips: Array,
     line: int,
     means: Array,
@@ -85,7 +85,7 @@ def judge(
     shares, found = aligned_zeros(count, STRIP), aligned_zeros(3, STRIP)
     for first in range(0, len(out), STRIP):
         pack(X, rows, first, len(out), origin, 1.0, strip)
-        _log_joint(strip, 0, means, factors, peaks, gaps, shares, 0)
+        log_joint(strip, 0, means, factors, peaks, gaps, shares, 0)
         _normalise(shares, 0, count, found)
         for lane in range(min(STRIP, len(out) - first)):
             i = np.uint64(first + lane)
@@ -120,7 +120,7 @@ def expect(
         for s in range(filled):
             first, product = chunk + s * STRIP, 1.0
             pack(X, rows, first, height, origin, 1.0, strips[s * width :])
-            _log_joint(strips, s * width, means, factors, peaks, gaps, shares, s * count)
+            log_joint(strips, s * width, means, factors, peaks, gaps, shares, s * count)
             _normalise(shares, s * count, count, found)
             store(found, 3, 0, full_like(load(found, 3, 0), 0))
             for lane in range(min(STRIP, height - first)):
@@ -136,12 +136,12 @@ def expect(
                 own = load(found, 3, 0)
                 store(shares, line, 0, if_less(own, 1e-300, 0, load(shares, line, 0) * own))
         for g in range(count):
-            _add_moments(strips, shares, filled, means, g, gaps, totals, sums, scatter)
+            add_moments(strips, shares, filled, means, g, gaps, totals, sums, scatter)
     return likelihood
 
 
 @kernel
-def _add_moments(
+def add_moments(
     strips: Array,
     shares: Array,
     filled: int,

@@ -3,14 +3,12 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
-from steepest.core.engine.intrinsics import LANES
+from steepest.core.engine.intrinsics import LANES, Code, written
 
 STRIP = 3 * LANES
 
@@ -62,53 +60,24 @@ def whitened_distances(
 def _add_squared_products(
     _: Any, panel: Any, strip: Any, length: Any, mean: Any, totals: Any
 ) -> Any:
-    """`totals += ((panel[:length].T @ strip[:length] - mean[:, None]) ** 2).sum(axis=0)`.
+    """`totals += ((panel[:length].T @ strip[:length] - mean[:, None]) ** 2).sum(axis=0)`."""
 
-    The products stay in vector registers, which the compiler does not arrange by itself.
-    """
-    vector, fused = ir.VectorType(ir.DoubleType(), LANES), ["contract"]
-    first_lane = ir.Constant(ir.VectorType(ir.IntType(32), LANES), [0] * LANES)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def address(argument: int, step: int, row: Any = None, width: int = 0) -> Any:
-            kind = context.make_array(signature.args[argument])
-            data = kind(context, builder, arguments[argument]).data
-            if row is not None:
-                data = builder.gep(data, [builder.mul(row, row.type(width))])
-            return builder.gep(data, [cgutils.intp_t(step)])
-
-        def lanes(*position: Any) -> Any:
-            return builder.bitcast(address(*position), vector.as_pointer())
-
-        def repeated(*position: Any) -> Any:
-            value = builder.load(address(*position))
-            value = builder.insert_element(vector(None), value, ir.IntType(32)(0))
-            return builder.shuffle_vector(value, value, first_lane)
-
-        def add_product(total: Any, left: Any, right: Any) -> None:
-            product = builder.fmul(left, right, flags=fused)
-            added = builder.fadd(builder.load(total, align=8), product, flags=fused)
-            builder.store(added, total, align=8)
-
-        parts = range(0, STRIP, LANES)
-        products = {
-            (axis, part): cgutils.alloca_once_value(builder, builder.fneg(repeated(3, axis)))
-            for axis in range(LANES)
-            for part in parts
-        }
-        with cgutils.for_range(builder, arguments[2]) as loop:
-            rows = {
-                part: builder.load(lanes(1, part, loop.index, STRIP), align=8) for part in parts
-            }
+    def write(code: Code, _: Any, __: Any, length: Any, *___: Any) -> None:
+        products = code.outer_products(
+            length,
+            lambda j, axis: code.repeated(code.item(0, j, axis)),
+            lambda j, part: code.load(1, j, part * LANES),
+            LANES,
+            STRIP // LANES,
+        )
+        for part in range(STRIP // LANES):
+            total = code.load(4, part * LANES)
             for axis in range(LANES):
-                factor = repeated(0, axis, loop.index, LANES)
-                for part in parts:
-                    add_product(products[axis, part], factor, rows[part])
-        for (_, part), product in products.items():
-            value = builder.load(product)
-            add_product(lanes(4, part), value, value)
+                gap = code.subtract(products[axis][part], code.repeated(code.item(3, axis)))
+                total = code.add_product(total, gap, gap)
+            code.store(total, 4, part * LANES)
 
-    return types.void(panel, strip, types.intp, mean, totals), generate
+    return types.void(panel, strip, types.intp, mean, totals), written(write)
 
 
 @kernel

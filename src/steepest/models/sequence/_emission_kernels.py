@@ -6,7 +6,7 @@ from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
 from steepest.core.engine.intrinsics import aligned_zeros
 from steepest.core.engine.lanes import STRIP, load, store, total
-from steepest.models.cluster._mixture_kernels import _add_moments, _log_joint
+from steepest.models.cluster._mixture_kernels import add_moments, log_joint
 from steepest.models.cluster._strip_kernels import numbered, pack
 
 _STRIPS = 256 // STRIP
@@ -25,7 +25,7 @@ def gaussian_logs(
     check = load(logs, 0, 0)
     for first in range(0, height, STRIP):
         pack(X, rows, first, height, origin, 1.0, strip)
-        _log_joint(strip, 0, means, factors, peaks, gaps, logs, 0)
+        log_joint(strip, 0, means, factors, peaks, gaps, logs, 0)
         for state in range(count):
             store(out, state, first, load(logs, state, 0))
         check += load(logs, 0, 0)
@@ -54,7 +54,7 @@ def gaussian_totals(
             for state in range(count):
                 store(packed, s * count + state, 0, load(shares, state, chunk + s * STRIP))
         for state in range(count):
-            _add_moments(strips, packed, filled, means, state, gaps, totals, sums, scatter)
+            add_moments(strips, packed, filled, means, state, gaps, totals, sums, scatter)
 
 
 @kernel
