@@ -103,14 +103,16 @@ def measure(label: str, *words: object) -> None:
     # Linux starts a child's peak at its parent's size, so a small process stands between
     between = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
+        "print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
     )
     command = [sys.executable, "-c", between, *_COMMAND, *map(str, words), "--json"]
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
-    printed, _, peak = done.stdout.strip().rpartition("\n")
+    printed, _, used = done.stdout.strip().rpartition("\n")
+    busy, peak = used.split()
     report, size = json.loads(printed), int(peak) * (1 if sys.platform == "darwin" else 1024)
     facts = [
-        f"{time.monotonic() - start:.1f} s",
+        f"{time.monotonic() - start:.1f} s ({float(busy):.0f} s of CPU)",
         f"{size / 1e6:.0f} MB",
         f"{report['rows']:,} rows",
     ]

@@ -11,7 +11,8 @@ import pytest
 from steepest import Ridge, save
 from steepest.cli.main import main
 
-COMMAND = [sys.executable, "-c", "from steepest.cli.main import main; main()"]
+# Under a limit on file size, Python would leave a cut-off .pyc that no later run can import
+COMMAND = [sys.executable, "-B", "-c", "from steepest.cli.main import main; main()"]
 QUICK = ["--model", "linear", "--no-advice"]
 
 

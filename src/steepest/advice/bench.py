@@ -73,8 +73,8 @@ class Bench:
 
     def _run(self, option: Option, share: float, seen: bool) -> Run:
         if option.predicted is not None and share == 1 and not seen:
-            rows = self.full_rows * self.subject.rows / len(self.problem.y)
-            return Run(rows, option.predicted[self._places])
+            learned_from = self.full_rows * self.subject.rows / len(self.problem.y)
+            return Run(learned_from, option.predicted[self._places])
         trains = [train[: max(1, round(share * len(train)))] for train in self._trains]
         retested = [t[:: 1 + len(t) // _MOST_RETESTED] if seen else t[:0] for t in trains]
         fits = self.each(

@@ -230,8 +230,9 @@ def _sampling(bench: Bench) -> list[str]:
         return []
     trained = round(bench.share_used * bench.full_rows)
     sample = f"a sample of {trained:,}" if bench.share_used < 1 else f"{trained:,}"
+    used = f"used {bench.n_folds} of {folds} folds: they " * (folds > 1)
     return [
-        f"To save time, the experiments used {bench.n_folds} of {folds} folds: they trained on "
+        f"To save time, the experiments {used}trained on "
         f"{sample} rows and were tested on {len(bench.rows):,}."
     ]
 

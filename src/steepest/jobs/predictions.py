@@ -1,12 +1,16 @@
 """What `steepest predict` writes, for any model that reads tables."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import polars as pl
 
 from steepest.tables.stream import TableStream
 from steepest.tables.table import Table
+
+WIDE = 100  # Columns. Reading a part of more takes many times its size
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,20 @@ class PredictedParts:
 
 
 def parts_of(read: Table | TableStream, *, raw: bool) -> Iterable[Table]:
-    return [read] if isinstance(read, Table) else read.parts(raw=raw)
+    if isinstance(read, Table):
+        return [read]
+    parts = read.parts(raw=raw)
+    return parts if len(read.columns) > WIDE else _read_ahead(parts)
+
+
+def _read_ahead(parts: Iterator[Table]) -> Iterator[Table]:
+    """Read the next part while the caller works on this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, parts, None)
+        while (part := coming.result()) is not None:
+            coming = reader.submit(next, parts, None)
+            yield part
+            gc.collect(1)  # Arrays in cycles are too few objects to set off a collection
 
 
 def count_rows(read: Table | TableStream) -> int:

@@ -82,6 +82,15 @@ class Prepared:
         return excluded
 
 
+def prepare(table: Table, request: Request, options: ReadOptions) -> Prepared:
+    check_roles(table, request)
+    return prepare_for(ask(table, request, options), request)
+
+
+def check_roles(table: Table, request: Request) -> None:
+    request.check_roles(lambda name: require_name(name, table.raw.columns, table.name))
+
+
 def ask(
     table: Table, request: Request, options: ReadOptions, known: tuple[Target, str] | None = None
 ) -> Question:
@@ -99,7 +108,7 @@ def ask(
     return Question(whole, target, task_reason, metric, answers, frame, columns, excluded, keep)
 
 
-def prepare(
+def prepare_for(
     question: Question,
     request: Request,
     survey: Survey | None = None,

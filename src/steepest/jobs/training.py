@@ -17,10 +17,10 @@ from steepest.jobs.clock import Clock
 from steepest.jobs.comparisons import add_comparisons
 from steepest.jobs.findings import Report, describe_findings
 from steepest.jobs.outputs import Folder
-from steepest.jobs.preparation import Prepared, ask, prepare
+from steepest.jobs.preparation import Prepared, prepare
 from steepest.jobs.recall import Recall
 from steepest.jobs.request import Request
-from steepest.jobs.room import open_to_train, room_beside
+from steepest.jobs.room import give_back, open_to_train, room_beside
 from steepest.jobs.scoring import describe_scores
 from steepest.jobs.streamed.account import advise_memory, describe_cluster, describe_streaming
 from steepest.jobs.streamed.passes import split_on_cluster
@@ -33,7 +33,6 @@ from steepest.selection.problem import Task, take
 from steepest.selection.race import race
 from steepest.storage.atomic import PathLike
 from steepest.tables.memory import Memory
-from steepest.tables.names import require_name
 from steepest.tables.table import ReadOptions, Table
 
 _SECONDS_TO_FINISH, _SECONDS_TO_WRITE = 0.4, 1.4
@@ -94,18 +93,17 @@ def train(
             progress("Joining the cluster")
             cluster = stack.enter_context(connected(scheduler))
         progress("Reading the table")
-        read = open_to_train(table, reading, limit, request.target, drop, seed)
-        names = (read if isinstance(read, Table) else read.sample).raw.columns
-        request.check_roles(lambda name: require_name(name, names, read.name))
+        read = open_to_train(table, reading, limit, request)
         whole = passes = last_split = None
         if isinstance(read, Table):
             progress("Looking for repeated entities, time order and leaks")
-            data = prepare(ask(read, request, reading), request)
+            data = prepare(read, request, reading)
             data = replace(data, problem=replace(data.problem, room=room_beside(limit, read)))
         else:
             whole = WholeTable(read, request, reading, limit, cluster, progress)
             data, passes = whole.data, whole.passes
             stack.callback(passes.close)
+        give_back(limit)
         check_level(good_enough, data.metric)
         outcome = _race(data, whole, request, clock.share(0.6 if advice else 0.85), progress)
         progress("Fitting on all the rows")
@@ -116,9 +114,10 @@ def train(
             stack.callback(passes.close)
         trained, predicted = _fit(data, outcome, request, whole, last_split, progress)
         if whole is not None:
-            trained.report["streaming"] = describe_streaming(trained.report, data, outcome, limit)
+            trained.report["streaming"] = describe_streaming(trained.report, whole, outcome, limit)
         if passes is not None and scheduler is not None:
             trained.report["notes"].append(describe_cluster(passes.used_cluster, whole is not None))
+    give_back(limit)
     progress("Looking at the errors")
     add_comparisons(trained.report, data, outcome, seed, clock)
     trained.report["errors"] = _analyse(data, outcome, predicted, request, clock)
@@ -135,6 +134,7 @@ def train(
         )
     if folder is not None:
         progress("Writing the report")
+        give_back(limit)
         from steepest.report.page import render  # Matplotlib is slow to import
 
         folder.write(trained, trained.report, render(trained.report), {})

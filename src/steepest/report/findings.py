@@ -198,6 +198,10 @@ def _suggestions(report: Report) -> list[Step]:
                 "A bad join, or one column sorted alone, parts the answers from their rows.",
             ),
         ]
+    if (report.get("streaming") or {}).get("lacks_memory") and not promising_rows(report):
+        share = percent(report["streaming"]["sample_rows"] / report["rows"], 1)
+        why = f"It learned from {share} of your rows. A larger --memory lets it use more of them."
+        found.append(Step("Give it more memory", why))
     if errors.get("slices"):
         worst = errors["slices"][0]
         why = f"Where {wording.slice_name(worst)}, it is {wording.slice_error(report, worst)}."

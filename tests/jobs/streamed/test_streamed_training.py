@@ -147,8 +147,10 @@ def test_the_latest_rows_are_tested(streamed, newest_first):
     frame = pl.DataFrame({"day": days, "a": a, "y": np.where(late, -a, a) + random.normal(size=N)})
     report = streamed(frame.reverse() if newest_first else frame, settings=PLAIN).report
     assert report["split"]["kind"] == "time"
-    assert report["split"]["rows"] == pytest.approx(N / 10, rel=0.25)
-    assert report["score"]["value"] == pytest.approx((1 + 0.7 * 4) ** 0.5, rel=0.15)
+    tested, sampled = report["split"]["rows"], report["streaming"]["sample_rows"]
+    assert tested / N == pytest.approx(0.1, abs=4 * (0.09 / sampled) ** 0.5)
+    turned = min(1, late.sum() / tested)
+    assert report["score"]["value"] == pytest.approx((1 + 4 * turned) ** 0.5, rel=0.07)
 
 
 def test_the_price_a_step_before_is_no_leak(streamed):
@@ -204,15 +206,15 @@ def test_targets_that_are_missing_or_bad_deep_in_the_file(streamed, shop):
         streamed(frame, name="table.csv", task="count")
 
 
-def test_a_linear_model_on_all_the_rows_beats_trees_that_won_on_the_sample(streamed):
+def test_a_linear_model_on_all_the_rows_beats_the_models_of_the_sample(streamed):
     random = np.random.default_rng(0)
-    zone, a = random.integers(1500, size=2 * N), random.normal(size=2 * N)
-    y = 1.5 * random.normal(size=1500)[zone] + (np.abs(a) < 0.5) + random.normal(0, 0.3, 2 * N)
+    zone, a = random.integers(700, size=N), random.normal(size=N)
+    y = 1.5 * random.normal(size=700)[zone] + (np.abs(a) < 0.5) + random.normal(0, 0.3, N)
     frame = pl.DataFrame({"zone": [f"z{k}" for k in zone], "a": a, "y": y})
     report = streamed(frame, model="auto", advice=True).report
     assert report["streaming"]["on_every_row"] == ["linear"]
     assert report["score"]["value"] < 0.7
-    assert report["learning_curve"]["rows"][-1] > N
+    assert report["learning_curve"]["rows"][-1] > N / 2
     assert not any(entry["helps"] for entry in report["advice"] if entry["remedy"] == "more rows")
 
 

@@ -5,20 +5,21 @@ from collections.abc import Callable
 from typing import Any
 
 from steepest.jobs.findings import Report
-from steepest.jobs.preparation import Prepared
+from steepest.jobs.streamed.whole_table import WholeTable
 from steepest.selection.outcome import Outcome
 from steepest.selection.recipes import CANDIDATES
 from steepest.tables.memory import Memory
 
 
 def describe_streaming(
-    report: Report, data: Prepared, outcome: Outcome, memory: Memory
+    report: Report, whole: WholeTable, outcome: Outcome, memory: Memory
 ) -> dict[str, Any]:
     chosen = dict.fromkeys(entry["model"] for entry in report["candidates"] if entry["chosen"])
     pass_based = [name for name, candidate in CANDIDATES.items() if candidate.in_passes]
     return {
         "memory": str(memory),
-        "sample_rows": len(data.problem.y),
+        "sample_rows": len(whole.data.problem.y),
+        "rare_classes_overdrawn": whole.has_overdrawn_classes,
         "pass_based": pass_based,
         "on_every_row": [model for model in chosen if model in pass_based],
         "on_sample": [model for model in chosen if model not in pass_based],

@@ -10,6 +10,7 @@ import polars as pl
 
 from steepest.advice.splits_entities import thinned_labels
 from steepest.advice.splits_survey import Draw, Survey, hash_of
+from steepest.jobs.predictions import parts_of
 from steepest.jobs.preparation import Question, dropped_cells
 from steepest.jobs.target import Answers
 from steepest.selection.predictor import Predictor
@@ -40,9 +41,12 @@ def usable_rows(
     """Every part, with these columns even if they are dropped. A bad target stops it."""
     start, typed = 0, {column.name for column in stream.columns}
     dropped = [column for column in wanted if column.name not in typed]
-    for part in stream.parts(raw=bool(dropped)):
+    types = question.frame.schema
+    for part in parts_of(stream, raw=bool(dropped)):
         answers = question.target.answers(part)
-        frame = part.frame.hstack([dropped_cells(part, column) for column in dropped])
+        # Equal cells hash alike only if they have one type
+        added = (dropped_cells(part, c).cast(types[c.name], strict=False) for c in dropped)
+        frame = part.frame.hstack(list(added))
         yield Rows(
             frame[answers.rows] if answers.left_out else frame, answers, start + answers.rows
         )

@@ -20,7 +20,7 @@ from steepest.selection.predictor import Member, Predictor, Scale
 from steepest.selection.problem import Problem
 from steepest.tables.encoding.encoder import Encoder, Matrix
 from steepest.tables.encoding.features import Features
-from steepest.tables.encoding.forms import EncodedRows, Form, dense
+from steepest.tables.encoding.forms import DenseForm, EncodedRows, Form, dense
 from steepest.tables.memory import Memory
 
 _LARGEST_IN_FLOAT64 = 1e9  # Bytes. Features are standardised, so float32 loses nothing that matters
@@ -49,6 +49,8 @@ class Passes:
         self._files.close()
 
     def fit(self, estimator: Any, form: Form, scale: Scale, *, to_be_scored: bool) -> None:
+        if isinstance(form, DenseForm) and self.whole.encoder.is_dense(self.whole.rows):
+            form = Form()  # The same matrix
         key = pickle.dumps((form, scale))
         with self._lock:
             if key not in self._spools:

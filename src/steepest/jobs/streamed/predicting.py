@@ -17,9 +17,11 @@ _ROWS = re.compile(r"(\d[\d,]*) rows?\b")
 def predict_in_parts(model: Any, file: Path, memory: str | None, **options: Any) -> PredictedParts:
     """What the model's `predict_with_notes` gives, in as many parts as the memory asks for."""
     if hasattr(model, "predict_in_parts"):
-        return model.predict_in_parts(file, memory=memory, **options)  # type: ignore[no-any-return]
+        return model.predict_in_parts(file, memory=memory, **options)
     limit = Memory.of(memory)
-    if file.suffix.lower() == ".wav":
+    from steepest.jobs.unsupervised.unmix import Unmixing
+
+    if isinstance(model, Unmixing):  # It reads sound
         return PredictedParts([model.predict_with_notes(file, **options)])
     columns = getattr(model, "input_columns", None)
     wanted: dict[str, Any] = {"expect": columns} if columns else {"only": []}

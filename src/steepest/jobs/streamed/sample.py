@@ -1,6 +1,7 @@
 """The rows that stand for a large table in memory: its even sample, with no class too rare."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -75,7 +76,11 @@ def _rare_rows(
     each = len(sampled) // (_ROWS_TO_A_RARE_ONE * max(2, counts.height))
     each = min(_MOST_OF_A_CLASS, max(_FEWEST_OF_A_CLASS, each))
     common = counts.filter(pl.col("count") >= each / 2)["value"].implode()
-    schema = {"value": counts["value"].dtype, "position": pl.Int64, "luck": pl.Float64}
+    schema: dict[str, Any] = {
+        "value": counts["value"].dtype,
+        "position": pl.Int64,
+        "luck": pl.Float64,
+    }
     drawn = pl.DataFrame(schema=schema)
     totals = pl.DataFrame(schema={"value": schema["value"], "total": pl.Int64})
     ends: list[tuple[float, int]] = []

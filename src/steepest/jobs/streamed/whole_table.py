@@ -9,9 +9,10 @@ import numpy as np
 from steepest.advice.splits import count_copies
 from steepest.advice.splits_columns import as_numbers
 from steepest.jobs.calibration import Calibration
-from steepest.jobs.preparation import ask, prepare
+from steepest.jobs.predictions import WIDE
+from steepest.jobs.preparation import ask, check_roles, prepare_for
 from steepest.jobs.request import Request
-from steepest.jobs.room import most_rows, room_beside
+from steepest.jobs.room import give_back, most_rows, room_beside
 from steepest.jobs.scoring import ScoreSheet
 from steepest.jobs.streamed.census import Census, Rows, usable_rows
 from steepest.jobs.streamed.holdout import N_CLUSTERS, Sides, choose_holdout
@@ -26,7 +27,7 @@ from steepest.tables.memory import Memory, row_bytes
 from steepest.tables.stream import TableStream
 from steepest.tables.table import ReadOptions
 
-_MOST_SCORED = 1_000_000
+_MOST_SCORED = 500_000
 _DRAWN_ROWS = (2000, 20_000)  # The fewest, and the most
 _RARE = 0.01
 
@@ -42,7 +43,8 @@ class WholeTable:
         progress: Callable[[str], None],
     ) -> None:
         self._stream, self._seed, self._memory = stream, request.seed, memory
-        most = most_rows(stream.sample, request.target, memory)
+        check_roles(stream.sample, request)
+        most = most_rows(stream.sample, request, memory)
         sample, target, reason = draw_sample(stream, request, most)
         self._question = question = ask(sample.table, request, options, (target, reason))
         progress(f"Checking all {stream.n_rows:,} rows")
@@ -52,13 +54,13 @@ class WholeTable:
             census.see(rows)
 
         progress("Looking for repeated entities, time order and leaks")
-        answers = question.answers
+        answers, self.has_overdrawn_classes = question.answers, sample.weights is not None
         if sample.weights is not None:
             weights = sample.weights[answers.rows] * (
                 1 if answers.weights is None else answers.weights
             )
             question = replace(question, answers=replace(answers, weights=weights))
-        data = prepare(question, request, census.survey, self._neighbours)
+        data = prepare_for(question, request, census.survey, self._neighbours)
         self._sample = Rows(data.frame, answers, sample.positions[answers.rows])
         content = [c for c in question.content if c.name != data.split.column]
         copies = count_copies(census.survey, content)
@@ -78,11 +80,13 @@ class WholeTable:
 
     def split(self, shaping: Fold) -> SplitInPasses:
         """The held-out rows of the sample, and every row of the table that may learn."""
+        give_back(self._memory)
         self._split = SplitInPasses(self.passes, self.data.problem, self._fold, shaping)
         return self._split
 
     def every_row(self) -> SplitInPasses | None:
         """For the last fit, if any pass-based model was in the final."""
+        give_back(self._memory)
         return self._split and self._split.with_every_row()
 
     def score(
@@ -96,6 +100,7 @@ class WholeTable:
 
         The sample's own helped to choose it, so they keep what `predicted` has for them.
         """
+        give_back(self._memory)
         fitted, chose = outcome.fold_predictor()[0], self._sample.positions[outcome.rows]
         share = _MOST_SCORED * len(self._sample.positions) / len(self._fold.test) / self.census.rows
         sizes = self.census.class_sizes
@@ -127,6 +132,8 @@ class WholeTable:
         for rows, sides in self._rows():
             features = extract_features(rows.frame, self.data.columns)
             yield self._question.target.problem(features, rows.answers), sides.learns
+            if rows.frame.width > WIDE:
+                give_back(self._memory)
 
     def _neighbours(self, time: str) -> np.ndarray | None:
         """The targets of rows that follow each other in time, if the file has them together."""

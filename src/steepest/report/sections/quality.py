@@ -16,7 +16,7 @@ def points(report: Report) -> Iterator[Point]:
     if "agreement" in errors:
         yield _agreement(report, errors)
     if "classes" in errors:
-        yield _classes(errors)
+        yield _classes(errors, (report.get("streaming") or {}).get("rare_classes_overdrawn", False))
     if errors.get("trade_off"):
         yield _trade_off(errors)
     if "calibration" in errors:
@@ -42,7 +42,7 @@ def _agreement(report: Report, errors: Report) -> Point:
     return Point(title, text, [Chart(svg, f"Predicted {target}", f"Actual {target}", legend)])
 
 
-def _classes(errors: Report) -> Point:
+def _classes(errors: Report, is_overdrawn: bool) -> Point:
     classes, mix_ups = errors["classes"], errors["mix_ups"]
     title, text = "It made no mistake on the rows tested", []
     exhibits: list[Exhibit] = []
@@ -73,6 +73,11 @@ def _classes(errors: Report) -> Point:
         "Recall is the share of a class that the model finds. Precision is how often it is right "
         "when it names that class. F1 balances the two."
     )
+    if is_overdrawn:
+        text.append(
+            "The sample took extra rows of the rare classes. The counts include them; the "
+            "percentages are weighted to be those of the whole table."
+        )
     if len(classes) > _MOST_CLASSES:
         text.append(
             f"Of {len(classes):,} classes, the table has the {_MOST_CLASSES} most often missed."
