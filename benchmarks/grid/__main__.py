@@ -16,7 +16,7 @@ import time
 import warnings
 from pathlib import Path
 
-from benchmarks.grid import estimators, others
+from benchmarks.grid import commands, estimators, others
 from benchmarks.grid.cell import WE_STOP_SHORT, Cell, Result, time_cell
 
 
@@ -88,6 +88,7 @@ def main() -> int:
     results, warmed, failures = [], set[tuple[str, str]](), 0
     with tempfile.TemporaryDirectory() as folder:
         cells = [*estimators.cells(options.seed, Path(folder)), *others.cells(options.seed)]
+        cells += commands.cells(options.seed, Path(folder))
         for cell in _chosen(cells, options):
             try:
                 _warm_up(cell, warmed)
