@@ -60,7 +60,7 @@ def row_bytes(rows: pl.DataFrame) -> float:
 
 
 def _bytes(size: object) -> int:
-    if isinstance(size, Real) and not isinstance(size, bool) and abs(size) < 1e30:
+    if isinstance(size, Real) and not isinstance(size, bool) and abs(float(size)) < 1e30:
         return int(float(size))
     if not isinstance(size, str) or not (found := _SIZE.fullmatch(size)):
         raise InputError(f"--memory must be a size such as 2GB or 800MB, not {size!r}.")

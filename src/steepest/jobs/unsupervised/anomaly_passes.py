@@ -33,15 +33,15 @@ def refit(
     counts = {name: np.zeros(len(shares)) for name, shares in layout.shares.items()}
 
     def numbers() -> Iterator[np.ndarray]:
-        totals = dict.fromkeys(counts, 0)
+        for found in counts.values():
+            found[:] = 0  # The fit may ask for a second reading
         for part in whole.parts():
             frame = part.frame
             cells = Cells.of(layout, frame.filter(~labels.marks(frame)[0]) if labels else frame)
             for name, codes in cells.codes.items():
-                totals[name] += np.bincount(codes, minlength=len(counts[name]))
+                counts[name] += np.bincount(codes, minlength=len(counts[name]))
             if len(cells.numbers):
                 yield cells.numbers
-        counts.update(totals)  # type: ignore[arg-type]
 
     gaussian = None
     if first.gaussian is None:

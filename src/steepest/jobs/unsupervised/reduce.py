@@ -12,7 +12,7 @@ from steepest.core.engine.memory import MemoryRows
 from steepest.core.statistics.moments import Moments, column_moments
 from steepest.core.stored import Stored
 from steepest.errors import InputError
-from steepest.jobs.outputs import Folder, beside, check_whole
+from steepest.jobs.outputs import Content, Folder, beside, check_whole
 from steepest.jobs.predictions import Predictions
 from steepest.jobs.unsupervised import reduce_findings as findings
 from steepest.jobs.unsupervised.columns import Choice, Layout, read_columns
@@ -175,7 +175,7 @@ def reduce(
         progress("Writing the results")
         parts = choice.whole.parts(raw=True) if choice.whole else [choice.table]
         scores = (model._beside(part, model.features.matrix(part.frame)).table for part in parts)
-        results = {RESULTS: scores, LOADINGS: model.loadings}
+        results: dict[str, Content] = {RESULTS: scores, LOADINGS: model.loadings}
         folder.write(model, model.report, render_reduction(model.report), results)
     return model
 

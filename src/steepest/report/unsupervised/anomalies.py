@@ -165,8 +165,14 @@ def _oddities(report: Report) -> Iterator[Point]:
         bars = [
             Bar(short(entry["column"]), entry["rows"], f"{entry['rows']:,}") for entry in blamed
         ]
+        is_even = len(blamed) > 2 and blamed[0]["rows"] < 1.2 * blamed[2]["rows"]
+        leader = (
+            "No one column is the main"
+            if is_even
+            else f"{quoted(blamed[0]['column'])} is the commonest"
+        )
         yield Point(
-            f"{quoted(blamed[0]['column'])} is the commonest cause",
+            f"{leader} cause",
             ["If a column's odd values do not matter to you, leave it out with --drop."],
             [Bars("Flagged rows, by their oddest column", bars)],
         )

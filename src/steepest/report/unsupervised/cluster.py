@@ -89,10 +89,13 @@ def _figures(trait: Entry) -> list[str]:
     values = [trait["median"], trait["overall"]]
     if trait["kind"] == "date":
         return values
-    sizes = [abs(size) for size in (*values, values[0] - values[1]) if size]
-    step = min(min(sizes, default=1) / 20, 1)
     years = all(value.is_integer() and 1900 <= value < 2100 for value in values)
-    return [with_unit(exact(value, None if years else step), trait["unit"]) for value in values]
+
+    def shown(value: float) -> str:
+        size = min(filter(None, map(abs, (value, values[0] - values[1]))), default=1)
+        return with_unit(exact(value, None if years else min(size / 20, 1)), trait["unit"])
+
+    return list(map(shown, values))
 
 
 def verdict(report: Report) -> tuple[str, str]:
@@ -189,7 +192,8 @@ def render(report: Report, plane: Map | None) -> str:
         *_scale(report),
     ]
     if report["rows_surveyed"] < report["rows"]:
-        method.append(("Sample", f"Counts were compared on {report['rows_surveyed']:,} rows"))
+        rows = "of them" if "streaming" in report else "rows"
+        method.append(("Sample", f"Counts were compared on {report['rows_surveyed']:,} {rows}."))
     card = Verdict("Are they real?" if k > 1 else "Verdict", *verdict(report))
     return render_page(report, "Clusters", result, sections, verdict=card, method=method)
 

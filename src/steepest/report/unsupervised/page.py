@@ -49,10 +49,12 @@ def render_page(
     for name, text in (*facts, *method):
         lines.setdefault(name, []).append(text)
     made = Section("How it was made", [Point("What went in", [], [Facts(list(lines.items()))])])
+    about = [*([short(report["table"], 80)] if report.get("table") else []), *_size(report)]
+    about += ["read in parts, with some figures from a sample"] * ("streaming" in report)
     return fill(
         "unsupervised.html",
         title=title,
-        about=[*([short(report["table"], 80)] if report.get("table") else []), *_size(report)],
+        about=about,
         sections=[section for section in (*sections, made) if section.points],
         result=result,
         comparison=Bars("", result.bars),

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +83,7 @@ class Pieces:
                 yield from self._of_rows(source.lazy(), _can_slice(source))
         elif source.is_dir():
             folder, start = Folder(source), 0
-            for piece in folder.read(lambda *part: self._of_file(*part, verbatim), self._expect):
+            for piece in folder.read(partial(self._of_file, verbatim=verbatim), self._expect):
                 yield replace(piece, file_rows=_counted(start, piece.raw.height))
                 start += piece.raw.height
             self.notes = folder.notes

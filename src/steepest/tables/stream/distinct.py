@@ -25,7 +25,7 @@ class Distinct:
         cells = cells.drop_nulls().alias("cell")
         self.cells += len(cells)
         if self.counts is not None:
-            counts = joined([self.counts, cells.value_counts().cast(dict(self.counts.schema))])
+            counts = joined([self.counts, cells.value_counts().cast(self.counts.schema)])
             counts = counts.group_by("cell").sum()
             if counts.height * row_bytes(counts) <= room:
                 self.counts = counts.with_columns(detached(counts["cell"]))

@@ -126,7 +126,7 @@ def _evidence(
     """The sample's cells and the witnesses, in the table's order, and their positions."""
     more, witnesses = tally.witnesses()
     places, order = np.unique(np.concatenate([positions, more]), return_index=True)
-    cells = joined([sampled.to_frame(), joined(witnesses)] if witnesses else [sampled.to_frame()])
+    cells = joined([sampled.to_frame(), *witnesses])
     return cells.to_series().gather(order), places
 
 

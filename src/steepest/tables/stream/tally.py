@@ -1,5 +1,6 @@
 """What one column holds, gathered piece by piece in a bounded space."""
 
+import math
 from collections.abc import Callable, Hashable
 
 import numpy as np
@@ -27,7 +28,9 @@ class Tally:
     def __init__(self, name: str, room: int, *, as_written: bool) -> None:
         self._name, self._room, self._as_written = name, room, as_written
         self._is_id, self._is_date = names.names_an_id(name), names.names_a_date(name)
-        self._witnesses: dict[int, pl.Series] = {}
+        self._positions: list[int] = []
+        self._witnesses: list[pl.DataFrame] = []
+        self._new_rows: set[int] = set()
         self._seen: dict[str, set[Hashable]] = {}
         self._first: dict[pl.DataType, object] = {}
         self._values = self._breaks = 0
@@ -39,16 +42,16 @@ class Tally:
         """Take in the cells from position `start`. Return them parsed, if they are plain text."""
         if raw.dtype in (pl.Binary, pl.Object):
             return None
-        self._raw, self._start = raw, start
-        try:
-            return self._add(kinds.simplified(raw))
-        finally:
-            del self._raw
+        parsed = self._add(kinds.simplified(raw))
+        if rows := sorted(self._new_rows):
+            self._positions += [start + row for row in rows]
+            self._witnesses.append(detached(raw.gather(rows)).to_frame())
+            self._new_rows.clear()
+        return parsed
 
     def witnesses(self) -> tuple[np.ndarray, list[pl.DataFrame]]:
-        return np.array(list(self._witnesses), int), [
-            c.to_frame() for c in self._witnesses.values()
-        ]
+        """Their positions, and their cells a few at a time."""
+        return np.array(self._positions, int), self._witnesses
 
     def census(self, locate: Callable[[int], str]) -> kinds.Census:
         if self.has_uncounted or not self._distinct.cells:
@@ -104,14 +107,14 @@ class Tally:
             return
         if typed.dtype not in self._first:
             self._first[typed.dtype] = typed.to_physical().drop_nulls()[0]
-            self._witness(typed.is_not_null().arg_max())
+            self._witness(typed.is_not_null().arg_max() if typed.has_nulls() else 0)
         self._once("other", lambda: typed.to_physical() != self._first[typed.dtype])
         if typed.dtype == pl.Float64:
             self.has_fractions, self._breaks = True, _MOST_BREAKS
             self._once(
                 "fraction", lambda: (typed != typed.floor()) | (typed.abs() > numbers.EXACT_WHOLE)
             )
-            if not np.isfinite(typed.sum()):
+            if not math.isfinite(typed.sum()):
                 self._once("infinity", typed.is_infinite)
         elif typed.dtype == pl.Int64:
             self._count_breaks(typed)
@@ -179,7 +182,7 @@ class Tally:
 
     def _witness(self, row: int | None) -> None:
         assert row is not None
-        self._witnesses[self._start + row] = detached(self._raw.gather([row]))
+        self._new_rows.add(row)
 
 
 def _shape(cell: pl.Expr) -> pl.Expr:
