@@ -11,8 +11,7 @@ import pytest
 from steepest import Ridge, save
 from steepest.cli.main import main
 
-# Under a limit on file size, Python would leave a cut-off .pyc that no later run can import
-COMMAND = [sys.executable, "-B", "-c", "from steepest.cli.main import main; main()"]
+COMMAND = [sys.executable, "-c", "from steepest.cli.main import main; main()"]
 QUICK = ["--model", "linear", "--no-advice"]
 
 
@@ -157,8 +156,11 @@ def test_a_write_that_the_system_refuses_loses_nothing(run, tmp_path, line):
     before = {path: path.read_bytes() for path in (tmp_path / "m").iterdir()}
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     code = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (3000, {limits[1]})); {COMMAND[2]}"
+    # Without -B, Python may leave a cut-off .pyc that no later run can import
     done = subprocess.run(
-        [*COMMAND[:2], code, *line.split(), "--overwrite"], capture_output=True, text=True
+        [sys.executable, "-B", "-c", code, *line.split(), "--overwrite"],
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 2
     assert done.stderr.splitlines()[-1].startswith("Error: Cannot write m/")

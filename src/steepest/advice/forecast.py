@@ -96,7 +96,12 @@ class Forecast:
             log_weight -= np.log(spread) + 2.5 * np.log1p((miss / spread) ** 2 / _HEAVY_TAILS)
             if step == 0:
                 missed = np.sqrt((miss**2 - spread**2).clip(0, _MOST_SLACK**2))
-        log_weight -= _UNLIKELY * (reducible > _room_to_fall(bench, curve, stick))
+        room = _room_to_fall(bench, curve, stick)
+        if bench.subject.whole_rows and (whole := bench.problem.whole):
+            # The curve is a sample's, and far steeper than a model of fixed size is on every row
+            parameters = whole.width * max(1, bench.problem.n_classes)
+            room = min(room, 2 * max(gap, parameters / curve[0].rows))
+        log_weight -= _UNLIKELY * (reducible > room)
         weight = np.exp(np.nan_to_num(log_weight - np.nanmax(log_weight), nan=0.0))
         slack, stretch = random.standard_normal((2, len(weight)))
         slack, stretch = 0.5 * missed * slack, np.exp(0.3 * stretch)

@@ -12,6 +12,7 @@ import polars as pl
 from steepest.tables.stream.tally import detached
 
 _HASHES = 2**64
+_MOST_PARTS = 8
 
 
 def hash_of(frame: pl.DataFrame, seed: int = 0) -> np.ndarray:
@@ -28,6 +29,8 @@ class Draw:
 
     def see(self, frame: pl.DataFrame, y: np.ndarray, keys: np.ndarray) -> None:
         self._parts.append(self._kept(frame, y, keys))
+        if len(self._parts) > _MOST_PARTS:  # Many short columns take more room than their cells
+            self._parts = [(*self.rows(), np.concatenate([keys for *_, keys in self._parts]))]
         while sum(len(part[1]) for part in self._parts) > self._most:
             self.share *= 0.8
             self._parts = [self._kept(*part) for part in self._parts]

@@ -89,7 +89,7 @@ def race(
         streamed = _for_every_row(runners, finalists) if passes else []
         finalists = _with_room(shape, [r for r in finalists if r not in streamed], folds)
         for runner in set(runners) - set(finalists):
-            runner.retire()
+            runner.drop_out()
 
         core_seconds = (start + 0.85 * (end - start) - time.monotonic()) * min(threads, 4)
         count = min(len(folds), _rows_with_room(shape, finalists) / shape.rows)

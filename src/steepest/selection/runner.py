@@ -94,6 +94,11 @@ class Runner:
         """Free the matrices."""
         self._fits = {}
 
+    def drop_out(self) -> None:
+        """Free its models too, and keep only what they predicted."""
+        self.retire()
+        self._steps = {key: Step(step.predicted, lambda: None) for key, step in self._steps.items()}
+
     def recipe_at(self, place: int) -> Recipe:
         if self.stops[place] is None:
             return self.recipe

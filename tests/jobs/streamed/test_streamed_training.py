@@ -208,13 +208,14 @@ def test_targets_that_are_missing_or_bad_deep_in_the_file(streamed, shop):
 
 def test_a_linear_model_on_all_the_rows_beats_the_models_of_the_sample(streamed):
     random = np.random.default_rng(0)
-    zone, a = random.integers(700, size=N), random.normal(size=N)
-    y = 1.5 * random.normal(size=700)[zone] + (np.abs(a) < 0.5) + random.normal(0, 0.3, N)
+    zone, a = random.integers(300, size=N), random.normal(size=N)
+    y = 1.5 * random.normal(size=300)[zone] + (np.abs(a) < 0.5) + random.normal(0, 0.3, N)
     frame = pl.DataFrame({"zone": [f"z{k}" for k in zone], "a": a, "y": y})
     report = streamed(frame, model="auto", advice=True).report
     assert report["streaming"]["on_every_row"] == ["linear"]
     assert report["score"]["value"] < 0.7
     assert report["learning_curve"]["rows"][-1] > N / 2
+    # Twice the rows would remove 300 / 16,000 / 2 of the squared error
     assert not any(entry["helps"] for entry in report["advice"] if entry["remedy"] == "more rows")
 
 

@@ -23,7 +23,7 @@ from steepest.tables.stream.tally import detached
 from steepest.tables.table import Column
 
 _MOST_DRAWS, _MOST_HASHED = 8, 4  # Columns
-_RUN_ROWS = 5000
+_RUN_ROWS = 2000
 
 
 @dataclass(frozen=True)

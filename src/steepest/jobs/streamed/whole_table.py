@@ -75,7 +75,8 @@ class WholeTable:
         problem = replace(data.problem, whole=whole, room=room)
         split = replace(data.split, folds=[self._fold], copied_rows=copies)
         self.data = replace(data, problem=problem, split=split)
-        self.passes = Passes(self._parts, average, census.mean_weight, memory.part_bytes, cluster)
+        part_bytes = memory.part_bytes // (2 if data.frame.width > WIDE else 1)
+        self.passes = Passes(self._parts, average, census.mean_weight, part_bytes, cluster)
         self._split: SplitInPasses | None = None
 
     def split(self, shaping: Fold) -> SplitInPasses:

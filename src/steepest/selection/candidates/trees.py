@@ -145,6 +145,7 @@ class Trees(Candidate):
             "bagging_freq": int(sampled),
             "extra_trees": settings["splits"] == "random",
             "max_bin": _bins(rows, len(encoder.numbers), settings),
+            "histogram_pool_size": min(self.split.room / 12e6, 1e6),  # In megabytes
             "min_data_in_bin": 1,
             "min_data_per_group": 30,
             "max_cat_to_onehot": 8,
