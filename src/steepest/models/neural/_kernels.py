@@ -7,22 +7,17 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
-from steepest.core.engine.intrinsics import LANES
+from steepest.core.engine.exponential import power
+from steepest.core.engine.intrinsics import written
+from steepest.models.neural._product import multiply
 
 IDENTITY, RELU, LOGISTIC, TANH, SOFTMAX, EXP = range(6)
 # The columns of a layout's table, which has a row for each layer
 WIDTH, STRIDE, WEIGHTS, UNITS, ERRORS, TRANSPOSE = range(6)
-
-_VECTOR_BYTES = 8 * LANES
-# A patch of a product is as large as the vector registers can hold
-_PATCH_ROWS, _PATCH_VECTORS = 6, LANES // 2
 
 
 @kernel
@@ -70,9 +65,10 @@ def propagate(
             units = work[here[UNITS] : here[UNITS] + count * here[STRIDE]]
             if columns is None or layer > 1:
                 left, right = work[below[UNITS] :], weights[here[WEIGHTS] :]
-                _multiply(left, below[STRIDE], 1, right, units, count, below[WIDTH] + 1, here, 0)
+                shape = (count, below[WIDTH] + 1, here[WIDTH])
+                multiply(left, right, units, (below[STRIDE], 1, here[STRIDE]), shape, 0)
             if layer < last:
-                _activate(hidden, units)
+                activate(hidden, units)
                 if dropout:
                     _drop(units, dropout, stream + layer)
                 for i in range(count):
@@ -92,12 +88,12 @@ def propagate(
             if columns is not None and layer == 1:
                 _scatter(values, columns, bounds, rows, layers, errors, slopes, first)
                 break
-            units = work[below[UNITS] :]
-            _multiply(units, 1, below[STRIDE], errors, slopes, below[WIDTH] + 1, count, here, first)
+            units, shape = work[below[UNITS] :], (below[WIDTH] + 1, count, here[WIDTH])
+            multiply(units, errors, slopes, (1, below[STRIDE], here[STRIDE]), shape, first)
             if layer > 1:
                 lower = work[below[ERRORS] : below[ERRORS] + count * below[STRIDE]]
-                right = work[here[TRANSPOSE] :]
-                _multiply(errors, here[STRIDE], 1, right, lower, count, here[WIDTH], below, 0)
+                right, shape = work[here[TRANSPOSE] :], (count, here[WIDTH], below[WIDTH])
+                multiply(errors, right, lower, (here[STRIDE], 1, below[STRIDE]), shape, 0)
                 _times_slope(hidden, units, 1 - dropout, lower)
                 if dropout:
                     _drop(lower, dropout, stream + layer - 1)
@@ -159,7 +155,7 @@ def _add_multiple(factor: float, source: Array, target: Array, count: int) -> No
 
 
 @kernel
-def _activate(activation: int, units: Array) -> None:
+def activate(activation: int, units: Array) -> None:
     zero, one = units.dtype.type(0), units.dtype.type(1)
     if activation == RELU:
         for i in range(len(units)):
@@ -247,118 +243,5 @@ def _output_errors(
 
 @intrinsic
 def _exp(_: Any, x: Any) -> Any:
-    """exp(x) as 2**n times a short series, which vectorises where the library's does not.
-
-    x is held within 40 of zero: beyond that a sigmoid is flat, and products turn subnormal.
-    """
-    terms, mantissa, bias = (8, 23, 127) if x.bitwidth == 32 else (14, 52, 1023)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (value,), flags = arguments, ["contract"]
-        real, whole = value.type, ir.IntType(x.bitwidth)
-        for test, limit in (("<", real(-40.0)), (">", real(40.0))):
-            value = builder.select(builder.fcmp_ordered(test, value, limit), limit, value)
-        # Adding this number rounds to a whole n, and leaves n + bias in the lowest bits
-        rounder = real(1.5 * 2.0**mantissa + bias)
-        shifted = builder.fadd(builder.fmul(value, real(1 / math.log(2))), rounder, flags=flags)
-        n = builder.fsub(shifted, rounder, flags=flags)
-        rest = builder.fsub(value, builder.fmul(n, real(math.log(2)), flags=flags), flags=flags)
-        series = real(1 / math.factorial(terms - 1))
-        for power in reversed(range(terms - 1)):
-            series = builder.fmul(series, rest, flags=flags)
-            series = builder.fadd(series, real(1 / math.factorial(power)), flags=flags)
-        scale = builder.shl(builder.bitcast(shifted, whole), whole(mantissa))
-        return builder.fmul(series, builder.bitcast(scale, real), flags=flags)
-
-    return x(x), generate
-
-
-@intrinsic
-def _multiply(
-    _: Any,
-    left: Any,
-    down: Any,
-    along: Any,
-    right: Any,
-    out: Any,
-    height: Any,
-    depth: Any,
-    layer: Any,
-    add: Any,
-) -> Any:
-    """`out = left @ right`, or `+=` if `add`. `right` and `out` have the columns of `layer`.
-
-    `left[i, k]` lies at `i * down + k * along`. BLAS would repack both sides at every step, which
-    on a mini-batch costs about as much as the product.
-    """
-    whole = types.intp
-    signature = types.void(left, whole, whole, right, out, whole, whole, layer, whole)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        given = [
-            context.make_array(kind)(context, builder, value).data if kind != whole else value
-            for kind, value in zip(signature.args, arguments, strict=True)
-        ]
-        shape = ir.FunctionType(ir.VoidType(), [value.type for value in given])
-        function = cgutils.get_or_insert_function(builder.module, shape, f"multiply_{left.dtype}")
-        if function.is_declaration:
-            function.linkage = "internal"
-            function.attributes.add("noinline")
-            _write_product(function, context.get_value_type(left.dtype), left.dtype.bitwidth // 8)
-        builder.call(function, given)
-
-    return signature, generate
-
-
-def _write_product(function: Any, real: Any, item_bytes: int) -> None:
-    """The body of `_multiply`: patches of the result whose totals stay in vector registers."""
-    builder = ir.IRBuilder(function.append_basic_block())
-    left, down, along, right, out, height, depth, layer, add = function.args
-    whole, lanes = height.type, _VECTOR_BYTES // item_bytes
-    vector = ir.VectorType(real, lanes)
-    first_lane = ir.Constant(ir.VectorType(ir.IntType(32), lanes), [0] * lanes)
-    width, stride = (builder.load(builder.gep(layer, [whole(at)])) for at in (WIDTH, STRIDE))
-    adding = builder.icmp_signed("!=", add, whole(0))
-
-    def vectors_at(matrix: Any, row: Any, column: Any, count: int) -> list[Any]:
-        start = builder.gep(matrix, [builder.add(builder.mul(row, stride), column)])
-        starts = (builder.gep(start, [whole(place * lanes)]) for place in range(count))
-        return [builder.bitcast(start, vector.as_pointer()) for start in starts]
-
-    def patch(top: Any, column: Any, count: int) -> None:
-        rows = [builder.add(top, whole(i)) for i in range(_PATCH_ROWS)]
-        # A patch that overhangs the last row does its first row again
-        rows = [builder.select(builder.icmp_signed("<", row, height), row, top) for row in rows]
-        starts = [builder.gep(left, [builder.mul(row, down)]) for row in rows]
-        targets = [target for row in rows for target in vectors_at(out, row, column, count)]
-        totals = [cgutils.alloca_once_value(builder, vector(None)) for _ in targets]
-        with builder.if_then(adding):
-            for total, target in zip(totals, targets, strict=True):
-                builder.store(builder.load(target, align=item_bytes), total)
-        with cgutils.for_range(builder, depth) as loop:
-            places = vectors_at(right, loop.index, column, count)
-            factors = [builder.load(place, align=item_bytes) for place in places]
-            for i, start in enumerate(starts):
-                value = builder.load(builder.gep(start, [builder.mul(loop.index, along)]))
-                value = builder.insert_element(vector(None), value, ir.IntType(32)(0))
-                value = builder.shuffle_vector(value, value, first_lane)
-                for total, factor in zip(totals[i * count :], factors, strict=False):
-                    term = builder.fmul(value, factor, flags=["contract"])
-                    builder.store(
-                        builder.fadd(builder.load(total), term, flags=["contract"]), total
-                    )
-        for total, target in zip(totals, targets, strict=True):
-            builder.store(builder.load(total), target, align=item_bytes)
-
-    band = whole(_PATCH_VECTORS * lanes)
-    with cgutils.for_range_slice(builder, whole(0), width, band) as (column, _):
-        remaining = builder.sub(width, column)
-        remaining = builder.select(builder.icmp_signed("<", remaining, band), remaining, band)
-        needed = builder.udiv(builder.add(remaining, whole(lanes - 1)), whole(lanes))
-        for count in range(1, _PATCH_VECTORS + 1):
-            with (
-                builder.if_then(builder.icmp_signed("==", needed, whole(count))),
-                cgutils.for_range_slice(builder, whole(0), height, whole(_PATCH_ROWS)) as (top, _),
-            ):
-                patch(top, column, count)
-    builder.ret_void()
+    """Beyond 40 from zero a sigmoid is flat, and products would turn subnormal."""
+    return x(x), written(lambda code, value: power(code, math.e, value, -40, 40))

@@ -1,4 +1,4 @@
-"""Passes over the weights: a step of Adam or of momentum, and a change of units."""
+"""Passes over the weights: a step of Adam or momentum, a change of units, a few rows' sums."""
 
 import numpy as np
 
@@ -64,23 +64,31 @@ def update(
 def standardise_weights(
     coef: Array,
     bias: Array,
-    used: Array,
     centre: Array,
     scale: Array,
     out_centre: Array,
     out_scale: Array,
     layer: Array,
 ) -> None:
-    """Write a layer's `used` rows, or all, and then its bias. Empty units are no change."""
+    """Write a layer's weights, and then its bias. Empty units are no change."""
     factor = np.empty(len(bias))
     for k in range(len(bias)):
         factor[k] = 1 / out_scale[k] if len(out_scale) else 1.0
         bias[k] -= out_centre[k] if len(out_centre) else 0.0
-    for number in range(len(used) if len(used) else len(coef)):
-        j = np.uint64(used[number] if len(used) else number)
+    for j in range(len(coef)):
         shift, stretch = (centre[j], scale[j]) if len(centre) else (0.0, 1.0)
         for k in range(len(bias)):
             layer[j, k] = coef[j, k] * stretch * factor[k]
             bias[k] += coef[j, k] * shift
     for k in range(len(bias)):
         layer[len(coef), k] = bias[k] * factor[k]
+
+
+@kernel
+def add_products(units: Array, coef: Array, sums: Array) -> None:
+    """`sums += units @ coef`, without reading the weights of a unit that is zero in every row."""
+    for j in range(len(coef)):
+        for i in range(len(units)):
+            if value := units[i, j]:
+                for k in range(coef.shape[1]):
+                    sums[i, k] += value * coef[j, k]

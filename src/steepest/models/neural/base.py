@@ -1,5 +1,6 @@
 """What the two network estimators share: training, prediction and the cost."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable
@@ -10,15 +11,11 @@ import numpy as np
 from steepest.core import parameters as rule
 from steepest.core.arrays import Array
 from steepest.core.engine.memory import MemoryRows
-from steepest.core.engine.threads import run_tasks
 from steepest.core.estimator import Estimator
-from steepest.core.solvers.lbfgs import lbfgs
-from steepest.core.solvers.line_search import Trial
 from steepest.core.solvers.result import Stop, warn_unless_converged
-from steepest.core.solvers.stopping import Patience, hold_out
-from steepest.core.statistics.moments import reject_overflow
 from steepest.errors import InputError
-from steepest.models.neural.descent import Descent, Momentum
+from steepest.models.neural import prediction
+from steepest.models.neural.descent import Descent, Momentum, run_lbfgs
 from steepest.models.neural.network import ACTIVATIONS, OUTPUTS, Backpropagation, Network
 from steepest.models.neural.scaling import Scaling
 
@@ -26,7 +23,6 @@ from steepest.models.neural.scaling import Scaling
 _MOST_WORK_IN_FLOAT64 = 500_000
 _MOST_WEIGHTS = 200_000_000
 _MOST_HOURS = 2
-_LEAST_ADAPTIVE_RATE = 1e-6
 
 _BELOW_ONE = rule.number(lambda value: 0 <= value < 1, "a number from 0 to below 1")
 _SIZES = rule.Rule(
@@ -177,10 +173,10 @@ class MultilayerPerceptron(Estimator):
         self.validation_scores_: list[float] | None = None
         before = len(self.loss_curve_)
         if self.solver == "lbfgs":
-            stop = self._run_lbfgs(passes, rows)
+            stop = run_lbfgs(self, passes, rows)
         else:
             descent = Descent(self, passes, size, self._momentum if once else None)
-            stop = self._run_epochs(descent, random, 1 if once else self.max_iter)
+            stop = descent.run(random, 1 if once else self.max_iter)
         self._momentum = descent.momentum() if once else None
         self.__dict__.update(self._scaling.from_standard(network.layers))
         self.n_iter_ = len(self.loss_curve_) - before - (self.solver == "lbfgs")
@@ -234,70 +230,6 @@ class MultilayerPerceptron(Estimator):
         self.loss_curve_ = list(self.loss_curve_)
         return network
 
-    def _run_lbfgs(self, passes: Backpropagation, rows: MemoryRows) -> Stop:
-        cost, network, calls = passes.cost_function(self.alpha), passes.network, 0
-
-        def evaluate(point: Array) -> tuple[float, Array]:
-            nonlocal calls
-            calls += 1
-            return cost(point)
-
-        def watch(point: Array) -> bool:
-            layers = network.layout.layers
-            stopped = self._on_step(lambda: self._scaling.from_standard(layers(point)))
-            return stopped or calls >= self.max_fun
-
-        point = network.weights.astype(np.float64)
-        start = Trial(point, *evaluate(point))
-        if not math.isfinite(start.cost + start.gradient @ start.gradient):
-            reject_overflow(rows)
-        result = lbfgs(evaluate, start, tol=self.tol, max_iter=self.max_iter, watch=watch)
-        network.weights[:] = result.point
-        self.loss_curve_ += result.costs
-        spent = result.stop is Stop.CALLBACK and calls >= self.max_fun
-        return Stop.MAX_ITER if spent else result.stop
-
-    def _run_epochs(self, descent: Descent, random: np.random.Generator, epochs: int) -> Stop:
-        passes, network, curve = descent.passes, descent.passes.network, self.loss_curve_
-        order, held = np.arange(len(passes.targets)), None
-        if self.early_stopping:
-            order, held = hold_out(passes.targets[:, 0], self.validation_fraction, random)
-        schedule = "constant" if descent.is_adam else self.learning_rate
-        patience, stop, first = Patience(self.tol), Stop.MAX_ITER, len(curve)
-        scores, best, best_weights = [], (math.inf, math.inf), network.weights
-        seed = int(random.integers(2**46))
-        for epoch in range(epochs):
-            if schedule == "invscaling":
-                descent.rate = self.learning_rate_init / (self.t_ + 1) ** self.power_t
-            if self.shuffle and len(order) > descent.batch_size:
-                random.shuffle(order)
-            curve.append(descent.epoch(order, seed + (epoch * len(order) << 8)))
-            self.t_ += len(order)
-            if held is None:
-                patience.record(curve[-1])
-            else:
-                weight = None if passes.weight is None else passes.weight[held]
-                found = network.scores(passes.inputs, held)
-                scores.append(self._validation_score(found, passes.targets[held], weight))
-                # Accuracy can stand still for long while the network learns; the loss shows that
-                figures = (-scores[-1], passes.mean_loss(held))
-                patience.record(*figures)
-                if figures < best:
-                    best, best_weights = figures, network.weights.copy()
-            if self._on_step(lambda: self._scaling.from_standard(network.layers)):
-                stop = Stop.CALLBACK
-                break
-            if patience.waited > self.n_iter_no_change:
-                if schedule != "adaptive" or descent.rate <= _LEAST_ADAPTIVE_RATE:
-                    bounces = curve[-1] > 2 * min(curve[first:]) + 0.1
-                    stop = Stop.STALLED if bounces else Stop.CONVERGED
-                    break
-                descent.rate, patience.waited = descent.rate / 5, 0
-        if held is not None:
-            network.weights[:] = best_weights
-            self.validation_scores_, self.best_validation_score_ = scores, -best[0]
-        return stop
-
     def _requested_widths(self) -> tuple[int, ...]:
         hidden = map(int, np.atleast_1d(self.hidden_layer_sizes))
         return (self._matrix_width(), *hidden, self.n_outputs_)
@@ -316,11 +248,11 @@ class MultilayerPerceptron(Estimator):
         functions, dtype = (self.activation, self.out_activation_), np.float32 if single else float
         return Network(widths, *functions, dtype, rows.n_rows, rows.is_sparse)
 
-    def _network(self, rows: MemoryRows, single: bool, used: Array | None = None) -> Network:
+    def _network(self, rows: MemoryRows, single: bool) -> Network:
         """The network of `coefs_` and `intercepts_` as they are now: users may have set them."""
         network = self._empty_network(self._widths(rows.n_features), rows, single)
         layers = network.layout.padded_layers(network.weights)
-        self._scaling.to_standard(self.coefs_, self.intercepts_, layers, used)
+        self._scaling.to_standard(self.coefs_, self.intercepts_, layers)
         return network
 
     def _passes(self, network: Network, rows: MemoryRows, batch: int) -> Backpropagation:
@@ -338,27 +270,12 @@ class MultilayerPerceptron(Estimator):
     def _predict(self, X: Any, finish: Callable[[Array], Array]) -> Array:
         """`finish` of the last layer's sums in standard units, which have a row for each output."""
         rows = self._rows(self._matrix(X)).held()
-        matrix, units = rows.matrix(), self._scaling.features
-        network = self._network(rows, self._in_float32, units.columns_used(matrix))
-        count = network.tiles(rows.n_rows, rows.n_stored)
-        parts: list[Any] = [None] * count
-
-        def compute(tile: int, network: Network = network) -> None:
-            start, stop = tile * rows.n_rows // count, (tile + 1) * rows.n_rows // count
-            inputs, finite = units.tile(matrix, start, stop, network.weights.dtype)
-            if not finite:
-                reject_overflow(rows)
-            scores = network.scores(inputs, np.arange(stop - start))
-            if network.weights.itemsize == 4 and not np.isfinite(scores).all():
-                compute(tile, self._network(rows, single=False))  # Rows far out overflow float32
-            else:
-                parts[tile] = finish(scores)
-
-        if count == 1:
-            compute(0)
-            return parts[0]
-        run_tasks(compute, count)
-        return np.concatenate(parts)
+        if prediction.are_few(rows, self._widths(rows.n_features)):
+            sums = prediction.direct_sums(rows, self.coefs_, self.intercepts_, self.activation)
+            outputs = self._scaling.outputs
+            return finish(((sums - outputs.centre) / outputs.scale).T)
+        network = functools.partial(self._network, rows)
+        return prediction.by_tiles(rows, self._scaling.features, network, self._in_float32, finish)
 
     def _check_state(self) -> None:
         super()._check_state()
@@ -374,30 +291,3 @@ class MultilayerPerceptron(Estimator):
             raise InputError(f"{type(self).__name__}'s layers have the wrong type")
         self._scaling.require_widths(self._matrix_width(), self.n_outputs_)
         self._widths(self._matrix_width())
-
-    def _adopt(self, thetas: Any, out_activation: str) -> None:
-        """Become the network with these matrices of the course: a row a unit, its bias first."""
-        self._check_parameters()
-        self.coefs_ = [np.ascontiguousarray(theta[:, 1:].T) for theta in thetas]
-        self.intercepts_ = [theta[:, 0].copy() for theta in thetas]
-        self.n_features_in_, self.n_outputs_ = len(self.coefs_[0]), len(thetas[-1])
-        self.n_layers_, self.out_activation_ = len(thetas) + 1, out_activation
-        self.loss_curve_, self.t_, self.n_iter_, self.converged_ = [], 0, 0, False
-        self._scaling = Scaling.none(self.n_features_in_, self.n_outputs_)
-        self._in_float32 = False
-
-
-def course_matrices(thetas: Any) -> list[Array]:
-    """The course's weight matrices as float64, if each leads to the next."""
-    matrices = [np.array(theta, np.float64) for theta in thetas]
-    if not matrices:
-        raise InputError("A network needs at least one matrix of weights.")
-    for number, theta in enumerate(matrices, 1):
-        if theta.ndim != 2 or not theta[:, 1:].size or not np.isfinite(theta).all():
-            raise InputError(f"Theta{number} must be a matrix of finite numbers, a row a unit.")
-        if number > 1 and theta.shape[1] != len(matrices[number - 2]) + 1:
-            raise InputError(
-                f"Theta{number} has {theta.shape[1]} columns, but needs one for the bias and one "
-                f"for each of the {len(matrices[number - 2])} rows of Theta{number - 1}."
-            )
-    return matrices

@@ -13,7 +13,8 @@ from steepest.core.engine.memory import MemoryRows
 from steepest.core.estimator import fitting
 from steepest.core.inputs import as_finite, as_target, as_weights, require_rows
 from steepest.errors import InputError
-from steepest.models.neural.base import MultilayerPerceptron, course_matrices, descends
+from steepest.models.neural.base import MultilayerPerceptron, descends
+from steepest.models.neural.course import adopt, course_matrices
 
 
 class MLPClassifier(ClassifierMixin, MultilayerPerceptron):
@@ -80,7 +81,7 @@ beta_2, epsilon, shuffle, max_iter, max_fun, tol, n_iter_no_change, warm_start, 
             )
         sizes = tuple(map(len, thetas[:-1]))
         model = cls(sizes, activation, **{"standardize": False, **parameters})
-        model._adopt(thetas, out_activation)
+        adopt(model, thetas, out_activation)
         model.classes_ = classes
         return model
 

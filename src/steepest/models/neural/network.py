@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from steepest.core.arrays import Array
+from steepest.core.engine.intrinsics import aligned
 from steepest.core.engine.threads import run_tasks
 from steepest.core.solvers.result import Evaluate
 from steepest.core.statistics.units import Inputs
@@ -32,7 +33,6 @@ _CHUNK_ROWS = 204
 _LINE = 16  # Numbers of a row that are padded together: a cache line of float32
 # Rows times weights. Handing less than this to another thread costs more than it saves
 _LEAST_WORK_FOR_A_PIECE = 4_000_000
-_TILE_WORK, _TILE_CELLS = 1 << 28, 1 << 19  # Of a pair of tiles
 _OPERATIONS_A_SECOND, _UPDATES_A_SECOND = 3e11, 2e9
 _NOTHING, _NO_TABLE = np.empty(0), np.empty((0, 0))
 
@@ -86,15 +86,6 @@ class Layout:
         return np.array(spans, np.intp)
 
 
-def aligned_zeros(size: int, dtype: Any) -> Array:
-    """Zeros that start on a cache line. A vector that straddles two takes twice as long."""
-    memory = np.zeros(size + _LINE, dtype)
-    if size < 4096:
-        return memory[:size]
-    skip = -memory.ctypes.data % 64 // memory.itemsize
-    return memory[skip : skip + size]
-
-
 class Network:
     """Weights in standard units, and the functions of the hidden layers and of the last one."""
 
@@ -103,7 +94,7 @@ class Network:
     ) -> None:
         self.layout = Layout.of(widths, min(rows, _CHUNK_ROWS), sparse)
         self.functions = (self.layout.table, ACTIVATIONS[hidden], OUTPUTS[output])
-        self.weights = aligned_zeros(self.layout.size, dtype)
+        self.weights = aligned(self.layout.size, dtype)
 
     @property
     def layers(self) -> list[Array]:
@@ -124,25 +115,16 @@ class Network:
         for layer, bound in zip(layers, bounds, strict=True):
             layer[:] = random.uniform(-bound, bound, layer.shape)
 
-    def workspace(self) -> Array:
-        return aligned_zeros(self.layout.work_size, self.weights.dtype)
-
     def scores(self, inputs: Inputs, index: Array) -> Array:
         """The last layer's sums for these rows: a row of them for each output."""
         scores = np.empty((self.layout.widths[-1], len(index)))
-        state = (self.weights, self.workspace(), self.layout.chunk)
+        work = aligned(self.layout.work_size, self.weights.dtype, np.empty)  # Padding goes unread
+        state = (self.weights, work, self.layout.chunk)
         kernels.propagate(
             *inputs, index, _NO_TABLE, _NOTHING, *self.functions, 0.0, 0, *state, scores,
             self.weights[:0],
         )  # fmt: skip
         return scores
-
-    def tiles(self, rows: int, cells: int) -> int:
-        """How many tiles to predict in: enough to share among threads and to stay in cache."""
-        work = rows * (self.layout.size - self.layout.spans[0, 1]) + cells * self.layout.widths[1]
-        if work < 4 * _LEAST_WORK_FOR_A_PIECE and cells < _TILE_CELLS:
-            return 1
-        return min(2 * int(max(1, work // _TILE_WORK, cells // _TILE_CELLS, rows >> 14)), rows)
 
 
 class Backpropagation:
@@ -169,9 +151,9 @@ class Backpropagation:
         if inputs.columns is not None and batch * cost < 16 * layout.size:
             worth = 1  # Adding up the pieces' gradients would take longer than finding them
         pieces = 1 if worth < 2 else 2 if worth < 32 or batch < 4096 else 8
-        flat = aligned_zeros(pieces * layout.size, network.weights.dtype)
+        flat = aligned(pieces * layout.size, network.weights.dtype)
         self.gradients = flat.reshape(pieces, -1)
-        self._pieces = [(network.workspace(), gradient) for gradient in self.gradients]
+        self._pieces = [(aligned(layout.work_size, flat.dtype), row) for row in self.gradients]
 
     def run(self, index: Array, dropout: float = 0.0, seed: int = 0) -> float:
         """The total loss of these rows. Its gradient is then the sum of `gradients`."""

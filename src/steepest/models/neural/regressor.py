@@ -13,7 +13,8 @@ from steepest.core.engine.memory import MemoryRows
 from steepest.core.estimator import fitting
 from steepest.core.inputs import as_finite, require_rows
 from steepest.errors import InputError
-from steepest.models.neural.base import MultilayerPerceptron, course_matrices, descends
+from steepest.models.neural.base import MultilayerPerceptron, descends
+from steepest.models.neural.course import adopt, course_matrices
 
 
 class MLPRegressor(MultiOutputMixin, RegressorMixin, MultilayerPerceptron):
@@ -68,7 +69,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, MultilayerPerceptron):
         thetas = course_matrices(thetas)
         given = {"standardize": False, **parameters}
         model = cls(hidden_layer_sizes=tuple(map(len, thetas[:-1])), activation=activation, **given)
-        model._adopt(thetas, model._output_for_loss())
+        adopt(model, thetas, model._output_for_loss())
         return model
 
     @fitting

@@ -12,7 +12,6 @@ from steepest.core.statistics.units import Columns, Units
 from steepest.core.stored import Stored
 from steepest.models.neural._weight_kernels import standardise_weights
 
-_ALL_ROWS = np.empty(0, np.intp)
 _SAME = Units(np.empty(0), np.empty(0))
 
 
@@ -43,20 +42,14 @@ class Scaling(Stored):
                 outputs = Units.of(targets.mean, targets.variance)
         return Scaling(Units.standard(columns), outputs, columns, targets)
 
-    def to_standard(
-        self, coefs: list[Array], intercepts: list[Array], layers: list[Array], used: Array | None
-    ) -> None:
-        """Write weights in the user's units into `layers`, each of which has its bias last.
-
-        If only some columns are `used` by the rows, the others' weights may be left out.
-        """
+    def to_standard(self, coefs: list[Array], intercepts: list[Array], layers: list[Array]) -> None:
+        """Write weights in the user's units into `layers`, each of which has its bias last."""
         for number, (coef, bias, layer) in enumerate(zip(coefs, intercepts, layers, strict=True)):
             below = self.features if number == 0 else _SAME
             above = self.outputs if number == len(layers) - 1 else _SAME
             standardise_weights(
                 np.ascontiguousarray(coef, np.float64),
                 np.array(bias, np.float64),
-                used if number == 0 and used is not None else _ALL_ROWS,
                 *(below.centre, below.scale, above.centre, above.scale, layer),
             )
 
