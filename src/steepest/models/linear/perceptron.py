@@ -1,52 +1,25 @@
 """Rosenblatt's perceptron, plain and averaged."""
 
 import math
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from steepest.core import parameters as rule
-from steepest.core.arrays import Array, read_only
+from steepest.core.arrays import Array
 from steepest.core.engine.block import Batch
 from steepest.core.engine.memory import MemoryRows
-from steepest.core.engine.threads import run_tasks
 from steepest.core.estimator import Estimator, fitting
 from steepest.core.solvers.result import Stop, warn_unless_converged
-from steepest.core.solvers.stopping import Patience, hold_out
 from steepest.core.statistics.moments import reject_overflow
 from steepest.core.statistics.units import Columns, Units
 from steepest.errors import InputError
-from steepest.models.linear._perceptron_kernels import learn_rows
+from steepest.models.linear.perceptron_passes import Learner, from_units, to_units
 
 # The mistake bound grows with the square of the ratio of the columns' sizes
 _WIDEST_RATIO_OF_SIZES = 50
 _FEWEST_ROWS_TO_SHOW_A_SPREAD = 10
-_ROWS_TO_JUDGE_BY = 5000
-_CELLS_BETWEEN_INTERRUPTS = 1 << 27
-_FEWEST_CELLS_FOR_THREADS = 1 << 20
-_NONE = np.empty((0, 0))
-
-
-@dataclass
-class _Learner:
-    """Each output's weights with the intercept last, in `units`. `learn_rows` explains the rest."""
-
-    units: Units
-    theta: Array
-    lag: Array
-    shrunk: Array
-    visits: Array
-
-    def current(self) -> Array:
-        if not len(self.lag):
-            return self.theta
-        return self.theta - self.lag / np.maximum(self.visits, 1)[:, None]
-
-    def attributes(self) -> dict[str, Any]:
-        table = _from_units(self.current(), self.units)
-        return {"coef_": table[:, :-1].copy(), "intercept_": table[:, -1].copy()}
 
 
 class Perceptron(ClassifierMixin, Estimator):
@@ -161,8 +134,8 @@ early_stopping, validation_fraction, class_weight, warm_start
             coef_init = self.coef_ if coef_init is None else coef_init
             intercept_init = self.intercept_ if intercept_init is None else intercept_init
         start = self._forget(rows, coef_init, intercept_init)
-        units = self._choose_units(rows)
-        stop = self._learn(rows, self._learner(units, _to_units(start, units)), self.max_iter)
+        self._choose_units(rows)
+        stop = self._learn(rows, Learner(self, to_units(start, self._units)), self.max_iter)
         if stop is Stop.MAX_ITER and self.tol is not None:
             warn_unless_converged(stop, self.n_iter_, self)
         return self
@@ -176,11 +149,12 @@ early_stopping, validation_fraction, class_weight, warm_start
         rows = self._classification_rows(X, y, sample_weight, first=first, classes=classes).held()
         shown = self._forget(rows) if first else self._table(rows, self.coef_, self.intercept_)
         # The weights keep their values in standard units while those units settle
-        before = self._units or Units.none(rows.n_features)
-        theta = _to_units(shown if self._last is None else self._last, before)
-        learner = self._learner(self._choose_units(rows), theta)
+        before = self._units
+        theta = to_units(shown if self._last is None else self._last, before)
+        self._choose_units(rows)
+        learner = Learner(self, theta)
         if self.average:
-            learner.lag[:] = (theta - _to_units(shown, before)) * learner.visits[:, None]
+            learner.lag[:] = (theta - to_units(shown, before)) * learner.visits[:, None]
         self._learn(rows, learner, 1)
         return self
 
@@ -228,11 +202,12 @@ early_stopping, validation_fraction, class_weight, warm_start
                 part[:] = np.reshape(given, part.shape)
         return table
 
-    def _choose_units(self, rows: MemoryRows) -> Units:
+    def _choose_units(self, rows: MemoryRows) -> None:
+        """Set `_units`, or leave them None to learn on the columns as they are."""
         if not self.standardize:
             rows.require_finite()
             self._units = None
-            return Units.none(rows.n_features)
+            return
         self._columns = columns = Columns.of(rows, self._columns)
         units, moments = Units.standard(columns), columns.moments
         if not self.fit_intercept:  # Centring would bring one in
@@ -244,96 +219,22 @@ early_stopping, validation_fraction, class_weight, warm_start
         smallest = np.concatenate((units.scale[varies], ones)).min(initial=math.inf)
         if self.standardize != "auto" or self._units or largest > _WIDEST_RATIO_OF_SIZES * smallest:
             self._units = units
-        return self._units or Units.none(rows.n_features)
 
-    def _learner(self, units: Units, theta: Array) -> _Learner:
-        lag = np.zeros_like(theta) if self.average else _NONE
-        shrunk = _NONE
-        if self._l1_share():  # Nothing is owed for the visits before this call
-            shrunk = -np.sign(theta) * (self.eta0 * self.alpha * self._l1_share())
-            shrunk *= self._visits[:, None]
-        return _Learner(units, theta, lag, shrunk, self._visits.copy())
-
-    def _l1_share(self) -> float:
-        return {"l1": 1.0, "elasticnet": self.l1_ratio}.get(self.penalty or "", 0.0)
-
-    def _learn(self, rows: MemoryRows, learner: _Learner, passes: int) -> Stop:
+    def _learn(self, rows: MemoryRows, learner: Learner, passes: int) -> Stop:
         """Make passes until each output has stopped, and set the fitted attributes."""
         random = rule.generator(self.random_state)
         if len(self.mistakes_):
             random = np.random.default_rng([len(self.mistakes_), int(random.integers(2**32))])
-        order, held = np.arange(rows.n_rows), None
-        if self.early_stopping:
-            order, picked = hold_out(rows.gather().y, self.validation_fraction, random)
-            held = rows.take(picked).gather()
-        # The average goes on improving long after the mistakes have levelled off
-        judged = self.average and passes > 1 and self.tol is not None and held is None
-        judge = rows.sample(_ROWS_TO_JUDGE_BY).gather() if judged else None
-        one_pass, outputs = self._pass_over(rows, learner), len(learner.theta)
-        waits = [Patience(self.tol or 0.0) for _ in range(outputs)]
-        active, fewest, counts = list(range(outputs)), [math.inf] * outputs, []
-        few, stop = 2 + min(len(order) // 20, 30), Stop.MAX_ITER
-        for _ in range(passes):
-            if self.shuffle:
-                random.shuffle(order)
-            mistakes, shares = one_pass(order, active)
-            counts.append(sum(mistakes))
-            figures = [shares if held is None else _error_rates(held, **learner.attributes())]
-            if judge is not None:
-                figures.append(_error_rates(judge, **learner.attributes()))
-            for k in list(active):
-                waits[k].record(*(figure[k] for figure in figures))
-                fewest[k] = min(fewest[k], mistakes[k])
-                # So few mistakes may well mean a narrow margin, which takes many passes to find
-                limit = self.n_iter_no_change or (200 if fewest[k] <= few and not held else 5)
-                if self.tol is not None and (not mistakes[k] or waits[k].waited >= limit):
-                    active.remove(k)
-            if self._on_step(learner.attributes) or not active:
-                stop = Stop.CALLBACK if active else Stop.CONVERGED
-                break
+        counts, stop = learner.run(rows, random, passes)
         if not np.isfinite(learner.theta).all():
             reject_overflow(rows)
         self.__dict__.update(learner.attributes())
-        self._last = _from_units(learner.theta, learner.units) if self.average else None
+        self._last = from_units(learner.theta, self._units) if self.average else None
         self._visits, self.t_ = learner.visits, 1.0 + float(learner.visits.max())
         self.mistakes_ = np.concatenate((self.mistakes_, counts))
         self.n_mistakes_, self.n_iter_ = int(self.mistakes_.sum()), len(counts)
-        self.converged_ = counts[-1] == 0 and not any(fewest)
+        self.converged_ = counts[-1] == 0 and learner.has_separated
         return stop
-
-    def _pass_over(self, rows: MemoryRows, learner: _Learner) -> Any:
-        """The function that makes a pass, and gives each output's mistakes and share of weight."""
-        whole = rows.gather()
-        if self._units is None:
-            stored = whole.X.stored_rows()
-        else:
-            values, columns, bounds = learner.units.tile(rows.matrix(), 0, rows.n_rows, float)[0]
-            dense_bounds = np.arange(rows.n_rows + 1) * rows.n_features
-            stored = (read_only(values), columns, dense_bounds if columns is None else bounds)
-        step = self.eta0 * (np.ones(1) if whole.weight is None else whole.weight)
-        all_steps = self.eta0 * whole.total_weight()
-        pull, l1 = self.eta0 * self.alpha * (self.penalty is not None), self._l1_share()
-        settings = (bool(self.fit_intercept), max(1 - pull * (1 - l1), 1e-12), float(pull * l1))
-        state = (learner.theta, learner.lag, learner.shrunk, learner.visits)
-        y, stretch = (
-            np.array(whole.y),
-            _CELLS_BETWEEN_INTERRUPTS * rows.n_rows // (rows.n_stored + 1),
-        )
-
-        def one_pass(order: Array, active: list[int]) -> tuple[list[int], list[float]]:
-            mistakes, outputs = np.zeros((len(learner.theta), 2)), np.array(active)
-            shared = len(active) > 1 and rows.n_stored * len(active) >= _FEWEST_CELLS_FOR_THREADS
-            groups = np.array_split(outputs, max(2, len(active) // 8)) if shared else [outputs]
-            height = max(1, stretch // len(groups[0]))
-            for first in range(0, len(order), height):
-
-                def work(group: int, part: Array = order[first : first + height]) -> None:
-                    learn_rows(*stored, part, y, step, groups[group], *settings, *state, mistakes)
-
-                run_tasks(work, len(groups)) if shared else work(0)
-            return mistakes[:, 0].astype(int).tolist(), (mistakes[:, 1] / all_steps).tolist()
-
-        return one_pass
 
     def _check_state(self) -> None:
         super()._check_state()
@@ -347,21 +248,3 @@ early_stopping, validation_fraction, class_weight, warm_start
         for part in (self._columns, self._units):
             if part is not None:
                 part.require_width(width)
-
-
-def _to_units(table: Array, units: Units) -> Array:
-    coef = table[:, :-1]
-    return np.column_stack((coef * units.scale, table[:, -1] + coef @ units.centre))
-
-
-def _from_units(theta: Array, units: Units) -> Array:
-    coef = theta[:, :-1] / units.scale
-    return np.column_stack((coef, theta[:, -1] - coef @ units.centre))
-
-
-def _error_rates(batch: Batch, coef_: Array, intercept_: Array) -> list[float]:
-    """The share of these rows that each output gets wrong."""
-    says_yes = batch.X.matvec(coef_) + intercept_[:, None] > 0
-    classes = np.arange(len(coef_)) + (len(coef_) == 1)
-    wrong = says_yes != (batch.y == classes[:, None])
-    return np.average(wrong, axis=1, weights=batch.weight).tolist()
