@@ -1,13 +1,19 @@
-"""One sweep of dual coordinate descent over compressed rows. Dense ones have no `indices`."""
+"""Sweeps of dual coordinate descent over compressed rows. Dense ones have no `indices`."""
 
 import numpy as np
 
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
 from steepest.core.engine.intrinsics import prefetch
+from steepest.core.engine.shuffling import shuffle
 
 # The columns of `table`, which keeps a row's numbers in one cache line
 BETA, TARGET, LOW, HIGH, CURVATURE, ALONG_MEAN, SOFTNESS = range(7)
+# The rows of `heavy`, which has a column for each heavy feature
+LOST, MEAN, ANCHOR, PUSH = range(4)
+
+_PATIENCE = 0.5  # A row is set aside once it is this share of the worst breach on the right side
+_VISITS_LIKE_A_SWEEP = 10  # Its fixed cost
 _AHEAD = 4
 _CELLS_IN_CACHE = 200_000
 
@@ -32,7 +38,48 @@ def describe_rows(
 
 
 @kernel
-def sweep(
+def descend(
+    rows: tuple[Array, Array | None, Array],
+    table: Array,
+    order: Array,
+    coef: Array,
+    sums: Array,
+    heavy_columns: Array,
+    heavy: Array,
+    constants: tuple[float, float, float, float],
+    intercept_rate: float,
+    patience: float,
+    aim: float,
+    seed: int,
+    most_visits: int,
+) -> tuple[int, float, float, int]:
+    """Sweep until the gap is at most `aim`, and after each sweep move the multipliers.
+
+    Returns the number of variables kept in `order`, the next patience, the gap and the visits.
+    """
+    data, indices, bounds = rows
+    kept, visits = len(order), 0
+    while True:
+        active = order[:kept]
+        visits += kept + _VISITS_LIKE_A_SWEEP
+        shuffle(active, seed + visits)
+        kept, worst, gap = _sweep(
+            data, indices, bounds, table, active, coef, sums, constants, patience
+        )
+        patience = _PATIENCE * worst
+        sums[2] += intercept_rate * sums[0]
+        for h in range(len(heavy_columns)):
+            weight = coef[heavy_columns[h]] - sums[0] * heavy[MEAN, h]
+            heavy[PUSH, h] = push = heavy[LOST, h] * (weight - heavy[ANCHOR, h])
+            heavy[ANCHOR, h] = weight
+            coef[heavy_columns[h]] += push
+            sums[1] += push * heavy[MEAN, h]
+        if not gap > aim or visits >= most_visits:
+            return kept, patience, gap, visits
+
+
+@kernel
+def _sweep(
     data: Array,
     indices: Array | None,
     bounds: Array,
@@ -42,20 +89,14 @@ def sweep(
     sums: Array,
     constants: tuple[float, float, float, float],
     patience: float,
-    seed: int,
 ) -> tuple[int, float, float]:
-    """Minimise over each variable in `order`, shuffled, and keep there those that may move again.
+    """Minimise over each variable in `order`, and keep there those that may move again.
 
     `coef` is `beta @ X`; `sums` holds `sum(beta)`, `coef @ mean` and the offset. They give the
     prediction for a centred row without filling in its zeros. Returns the number of variables kept,
     the largest breach of the KKT conditions, and the duality gap that the sweep met on its way.
     """
     epsilon, mean_square, stiffness, overshoot = constants
-    state = np.uint64(seed)
-    for place in range(1, len(order)):
-        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        other = ((state >> np.uint64(32)) * np.uint64(place + 1)) >> np.uint64(32)
-        order[place], order[other] = order[other], order[place]
     far = len(order) * len(data) > _CELLS_IN_CACHE * len(table)
     total, along_mean, offset = sums[0], sums[1], sums[2]
     kept, worst, gap, last = 0, 0.0, 0.0, len(order) - 1

@@ -117,3 +117,12 @@ def add_rows(matrix: Array, rows: Array, coef: Array, start: int, out: Array) ->
         a, p = matrix[rows[i], start:], coef[i]
         for k in range(len(out)):
             out[k] += p * a[k]
+
+
+@kernel
+def gather(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
+    """`out = matrix[np.ix_(rows, columns)]`, several times as fast."""
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        for j in range(len(columns)):
+            out[i, j] = matrix[row, np.uint64(columns[j])]

@@ -7,7 +7,6 @@ float64 throughout.
 """
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -19,12 +18,14 @@ from numba.extending import intrinsic
 
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
-from steepest.core.engine.intrinsics import LANES
+from steepest.core.engine.exponential import power
+from steepest.core.engine.intrinsics import IN_ORDER, LANES, Code
 
 # Functions of a product p: p itself, (p + offset) ** degree, 2 ** (p - both half norms), and
 # the last again from differences, which cannot cancel
 PRODUCT, POWER, GAUSSIAN, GAUSSIAN_BY_DIFFERENCES = range(4)
 
+_LEAST_POWER = {32: -60, 64: -500}  # Of two, by precision. Products of less could be subnormal
 _HEIGHT = LANES
 _VECTORS = 3
 PANEL_BYTES = _VECTORS * LANES * 8
@@ -131,68 +132,44 @@ def sparse_tiles(
             out[places[i]] = totals[i]
 
 
-class _Vectors:
-    """Writes vector instructions. The compiler would neither keep a tile in registers nor inline
-    a vector exponential by itself."""
+class _Line(Code):
+    """Writes instructions for a line of a tile: a few vectors of the first array's type.
 
-    def __init__(self, context: Any, builder: Any, dtype: Any) -> None:
-        self.builder, self.bits = builder, dtype.bitwidth
+    The compiler would not keep a tile in registers by itself.
+    """
+
+    def __init__(self, *call: Any) -> None:
+        super().__init__(*call)
+        self.bits = self.kinds[0].dtype.bitwidth
         self.lanes = LANES * 64 // self.bits
-        self.type = ir.VectorType(context.get_value_type(dtype), self.lanes)
-        # Numba adds its own flags, which allow reordering, only to instructions that have none
-        self.add, self.subtract, self.multiply = (
-            functools.partial(operation, flags=["contract"])
-            for operation in (builder.fadd, builder.fsub, builder.fmul)
+        self.type = ir.VectorType(self.context.get_value_type(self.kinds[0].dtype), self.lanes)
+        self.add, self.multiply = (
+            functools.partial(operation, flags=IN_ORDER)
+            for operation in (self.builder.fadd, self.builder.fmul)
         )
 
-    def constant(self, value: float) -> Any:
-        return self.type([float(value)] * self.lanes)
-
     def variables(self, values: list[Any] | None = None) -> list[Any]:
-        values = values or [self.constant(0)] * _VECTORS
+        values = values or [self.type(None)] * _VECTORS
         return [cgutils.alloca_once_value(self.builder, value) for value in values]
 
-    def item(self, array: Any, at: Any) -> Any:
-        return self.builder.load(self.builder.gep(array.data, [at]))
+    def spread(self, scalar: Any) -> list[Any]:
+        return [self.repeated(scalar, self.lanes)] * _VECTORS
 
-    def spread(self, scalar: Any) -> Any:
-        word = ir.IntType(32)
-        vector = self.builder.insert_element(self.type(None), scalar, word(0))
-        return self.builder.shuffle_vector(vector, vector, ir.VectorType(word, self.lanes)(None))
+    def read(self, array: int, at: Any) -> list[Any]:
+        places = (self.plus(at, k * self.lanes) for k in range(_VECTORS))
+        return [self.load(array, place, count=self.lanes) for place in places]
 
-    def load(self, array: Any, at: Any) -> list[Any]:
-        return [self.builder.load(address, align=4) for address in self._line(array, at)]
-
-    def store(self, variables: list[Any], array: Any, at: Any) -> None:
-        for variable, address in zip(variables, self._line(array, at), strict=True):
-            self.builder.store(self.builder.load(variable), address, align=4)
+    def write(self, variables: list[Any], array: int, at: Any) -> None:
+        for k, variable in enumerate(variables):
+            self.store(self.builder.load(variable), array, self.plus(at, k * self.lanes))
 
     def update(self, variables: list[Any], change: Callable[..., Any], *others: list[Any]) -> None:
         for variable, *rest in zip(variables, *others, strict=True):
             self.builder.store(change(self.builder.load(variable), *rest), variable)
 
-    def add_product(self, total: Any, left: Any, right: Any) -> Any:
-        return self.add(total, self.multiply(left, right))
-
     def subtract_square(self, total: Any, left: Any, right: Any) -> Any:
         difference = self.subtract(left, right)
         return self.subtract(total, self.multiply(difference, difference))
-
-    def exp2(self, x: Any) -> Any:
-        """2 ** min(x, 0): the whole part goes into the exponent's bits, the rest into a series."""
-        builder = self.builder
-        mantissa, terms, lowest = (23, 7, -60) if self.bits == 32 else (52, 13, -500)
-        for test, limit in ((">", self.constant(lowest)), ("<", self.constant(0))):
-            x = builder.select(builder.fcmp_ordered(test, x, limit, flags=["contract"]), x, limit)
-        rounder = self.constant(1.5 * 2**mantissa)
-        whole = self.add(x, rounder)
-        fraction = self.subtract(x, self.subtract(whole, rounder))
-        *lower, series = (self.constant(math.log(2) ** k / math.factorial(k)) for k in range(terms))
-        for term in reversed(lower):
-            series = self.add_product(term, series, fraction)
-        integers = ir.VectorType(ir.IntType(self.bits), self.lanes)
-        exponent = builder.shl(builder.bitcast(whole, integers), integers([mantissa] * self.lanes))
-        return builder.bitcast(builder.add(builder.bitcast(series, integers), exponent), self.type)
 
     def total(self, vector: Any) -> Any:
         word, count = ir.IntType(32), self.lanes
@@ -206,71 +183,50 @@ class _Vectors:
             vector = self.add(*halves)
         return self.builder.extract_element(vector, word(0))
 
-    def _line(self, array: Any, at: Any) -> list[Any]:
-        first = self.builder.bitcast(self.builder.gep(array.data, [at]), self.type.as_pointer())
-        return [self.builder.gep(first, [at.type(k)]) for k in range(_VECTORS)]
-
-
-def _generator(write: Callable[..., Any]) -> Callable[..., Any]:
-    """Call `write` with `_Vectors` of the first argument's dtype, and with arrays unpacked."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        unpacked = [
-            context.make_array(kind)(context, builder, value)
-            if isinstance(kind, types.Array)
-            else value
-            for kind, value in zip(signature.args, arguments, strict=True)
-        ]
-        return write(_Vectors(context, builder, signature.args[0].dtype), *unpacked)
-
-    return generate
-
 
 def _tile_filler(step: Callable[..., Any]) -> Any:
     """Make a function that totals `step` over the features, for rows at `starts` and one panel."""
 
-    def write(
-        v: Any, tile: Any, points: Any, starts: Any, panels: Any, at: Any, depth: Any
-    ) -> None:
-        builder, width = v.builder, _VECTORS * v.lanes
+    def generate(*call: Any) -> None:
+        v, (tile, points, starts, panels) = _Line(*call), range(4)
+        builder, (at, depth), width = v.builder, v.arguments[4:], _VECTORS * v.lanes
         totals = [v.variables() for _ in range(_HEIGHT)]
-        firsts = [v.item(starts, at.type(r)) for r in range(_HEIGHT)]
+        firsts = [v.item(starts, r) for r in range(_HEIGHT)]
         with cgutils.for_range(builder, depth) as feature:
-            line = v.load(panels, builder.add(at, builder.mul(feature.index, at.type(width))))
+            line = v.read(panels, builder.add(at, builder.mul(feature.index, at.type(width))))
             for first, row in zip(firsts, totals, strict=True):
                 value = v.spread(v.item(points, builder.add(first, feature.index)))
-                v.update(row, functools.partial(step, v), [value] * _VECTORS, line)
+                v.update(row, functools.partial(step, v), value, line)
         for r, row in enumerate(totals):
-            v.store(row, tile, at.type(r * width))
+            v.write(row, tile, at.type(r * width))
 
     @intrinsic
     def fill(_: Any, tile: Any, points: Any, starts: Any, panels: Any, at: Any, depth: Any) -> Any:
-        return types.void(tile, points, starts, panels, types.intp, types.intp), _generator(write)
+        return types.void(tile, points, starts, panels, types.intp, types.intp), generate
 
     return fill
 
 
-_products = _tile_filler(_Vectors.add_product)
-_differences = _tile_filler(_Vectors.subtract_square)
+_products = _tile_filler(_Line.add_product)
+_differences = _tile_filler(_Line.subtract_square)
 
 
 @intrinsic
 def _sparse_products(
     _: Any, tile: Any, data: Any, features: Any, start: Any, stop: Any, line_of: Any, panel: Any
 ) -> Any:
-    def write(
-        v: Any, tile: Any, data: Any, features: Any, start: Any, stop: Any, line_of: Any, panel: Any
-    ) -> None:
-        builder, totals, size = v.builder, v.variables(), start.type
+    def generate(*call: Any) -> None:
+        v, (tile, data, features, _, _, line_of, panel) = _Line(*call), range(7)
+        builder, (start, stop), totals = v.builder, v.arguments[3:5], v.variables()
         with cgutils.for_range(builder, stop, start=start) as cell:
-            feature = builder.zext(v.item(features, cell.index), size)
-            line = builder.zext(v.item(line_of, feature), size)
-            values = v.load(panel, builder.mul(line, size(_VECTORS * v.lanes)))
-            v.update(totals, v.add_product, [v.spread(v.item(data, cell.index))] * _VECTORS, values)
-        v.store(totals, tile, size(0))
+            feature = builder.zext(v.item(features, cell.index), start.type)
+            line = builder.zext(v.item(line_of, feature), start.type)
+            values = v.read(panel, builder.mul(line, start.type(_VECTORS * v.lanes)))
+            v.update(totals, v.add_product, v.spread(v.item(data, cell.index)), values)
+        v.write(totals, tile, start.type(0))
 
     whole = types.intp
-    return types.void(tile, data, features, whole, whole, line_of, panel), _generator(write)
+    return types.void(tile, data, features, whole, whole, line_of, panel), generate
 
 
 @intrinsic
@@ -288,31 +244,32 @@ def _finish(
 ) -> Any:
     """Apply the function to a tile's line. Return its product with `coef`, or write it out."""
 
-    def write(v: Any, tile: Any, at: Any, function: Any, norm: Any, *rest: Any) -> Any:
-        builder, (norms, column, coef, out, place) = v.builder, rest
+    def generate(*call: Any) -> Any:
+        v, (tile, norms, coef, out) = _Line(*call), (0, 4, 6, 7)
+        builder, (_, at, function, norm, _, column, _, _, place) = v.builder, v.arguments
         kind, degree, offset = cgutils.unpack_tuple(builder, function)
-        values = v.variables(v.load(tile, at))
+        values = v.variables(v.read(tile, at))
         with builder.if_then(builder.icmp_signed("==", kind, kind.type(GAUSSIAN))):
-            v.update(values, v.subtract, [v.add(n, v.spread(norm)) for n in v.load(norms, column)])
+            v.update(values, v.subtract, list(map(v.add, v.read(norms, column), v.spread(norm))))
         with builder.if_then(builder.icmp_signed(">", kind, kind.type(GAUSSIAN))):
-            v.update(values, v.multiply, [v.constant(0.5)] * _VECTORS)
+            v.update(values, lambda value: v.multiply(value, v.type(0.5)))
         with builder.if_then(builder.icmp_signed(">=", kind, kind.type(GAUSSIAN))):
-            v.update(values, v.exp2)
+            v.update(values, lambda value: power(v, 2, value, _LEAST_POWER[v.bits], 0))
         with builder.if_then(builder.icmp_signed("==", kind, kind.type(POWER))):
             shift = v.spread(builder.fptrunc(offset, v.type.element))
-            bases = [v.add(builder.load(value), shift) for value in values]
-            v.update(values, lambda _: v.constant(1))
+            bases = list(map(v.add, map(builder.load, values), shift))
+            v.update(values, lambda _: v.type(1.0))
             with cgutils.for_range(builder, degree):
                 v.update(values, v.multiply, bases)
         result = cgutils.alloca_once_value(builder, v.type.element(0))
-        with builder.if_else(cgutils.is_null(builder, coef.nitems)) as (writing, summing):
+        with builder.if_else(cgutils.is_null(builder, v.shape(coef)[0])) as (writing, summing):
             with writing:
-                v.store(values, out, builder.add(place, column))
+                v.write(values, out, builder.add(place, column))
             with summing:
-                terms = map(v.multiply, map(builder.load, values), v.load(coef, column))
+                terms = map(v.multiply, map(builder.load, values), v.read(coef, column))
                 builder.store(v.total(functools.reduce(v.add, terms)), result)
         return builder.load(result)
 
     whole = types.intp
     signature = tile.dtype(tile, whole, function, norm, norms, whole, coef, out, whole)
-    return signature, _generator(write)
+    return signature, generate

@@ -9,7 +9,6 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from steepest.core.arrays import Array
 from steepest.core.engine.sparse import parts_of
@@ -20,10 +19,10 @@ from steepest.models.svm.dual import Dual, Limits, Solution
 from steepest.models.svm.similarity import centred_sparse
 
 _MOST_SWEEPS = 20_000
+_CELLS_BETWEEN_REPORTS = 1 << 24
 _LARGEST_SHARE = 0.001  # Of the total variance, for one column
-_STIFF = 0.01  # The penalty on sum(beta), as a share of the total variance
+_STIFF = 0.01  # The intercept's step for each unit of sum(beta), as a share of the total variance
 _DROP = 0.01  # How far the gap falls before rows that were set aside are seen again
-_PATIENCE = 0.5  # A row is set aside once it is this share of the worst breach on the right side
 _OVERSHOOT = 1.5  # Over-relaxation, which saves about a third of the sweeps
 
 
@@ -32,7 +31,7 @@ class Coordinates:
 
     def __init__(self, X: Any, moments: Moments, fit_intercept: bool) -> None:
         if not isinstance(X, np.ndarray) or 4 * np.count_nonzero(X) < X.size:
-            X = scipy.sparse.csr_array(X, dtype=np.float64)
+            X = centred_sparse(X, None)
         mean, size = moments.mean, moments.variance
         if not fit_intercept:
             mean, size = np.zeros_like(mean), size + mean**2
@@ -53,35 +52,36 @@ class Coordinates:
             data, *places = parts_of(X)
             self._rows = (data * self._scale.take(X.indices), *places)
             self._mean = mean * self._scale
-        self._stiffness = _STIFF * np.minimum(size, ceiling).sum() or 1.0 if fit_intercept else 0.0
+        variance = (np.minimum(size, ceiling).sum() or 1.0) * fit_intercept
+        self._intercept_rate = variance * max(_STIFF, 1 / X.shape[0])
+        # Centring takes this much from each product of two rows. Unless the penalty on sum(beta)
+        # makes up for it, the intercept overshoots, and on a few hundred rows it never settles.
+        self._stiffness = self._intercept_rate + variance / X.shape[0]
         self._table = np.zeros((X.shape[0], 8))
         kernels.describe_rows(*self._rows, self._mean, self._table)
 
     def solve(self, dual: Dual, limits: Limits, seed: int, *, squared: bool = False) -> Solution:
         """`tol` bounds the duality gap, relative to the cost. `squared` squares the hinge."""
-        mean, heavy, stiffness = self._mean, self._heavy, self._stiffness
-        table, constants = (
-            self._table_for(dual, squared),
-            (dual.epsilon, mean @ mean, stiffness, _OVERSHOOT),
-        )
+        mean, table = self._mean, self._table_for(dual, squared)
         beta, count = table[:, kernels.BETA], len(table)
-        coef, sums, anchor = np.zeros(len(mean)), np.zeros(3), np.zeros(len(heavy))
-        lost, heavy_mean = 1 - self._scale[heavy] ** 2, mean[heavy]
+        coef, sums, heavy = np.zeros(len(mean)), np.zeros(3), np.zeros((4, len(self._heavy)))
+        heavy[kernels.LOST], heavy[kernels.MEAN] = (
+            1 - self._scale[self._heavy] ** 2,
+            mean[self._heavy],
+        )
+        constants = (dual.epsilon, mean @ mean, self._stiffness, _OVERSHOOT)
+        state = (coef, sums, self._heavy, heavy, constants, self._intercept_rate)
         order, patience, aim, visited = np.arange(count), math.inf, math.inf, 0
         most = count * (limits.max_iter or _MOST_SWEEPS)
+        stretch = _CELLS_BETWEEN_REPORTS * count // (len(self._rows[0]) + 16 * count)
         stop = Stop.MAX_ITER if limits.max_iter else Stop.STALLED
         while visited < most:
-            everyone = len(order) == count
-            visited += len(order) + 100
-            kept, worst, gap = kernels.sweep(
-                *self._rows, table, order, coef, sums, constants, patience, seed + visited
+            everyone = len(order) == count  # Only then is the gap that of the whole problem
+            allowed = 0 if everyone else min(stretch, most - visited)
+            kept, patience, gap, visits = kernels.descend(
+                self._rows, table, order, *state, patience, aim, seed + visited, allowed
             )
-            order, patience = order[:kept], _PATIENCE * worst
-            sums[2] += stiffness * sums[0]
-            weights = coef[heavy] - sums[0] * heavy_mean
-            push, anchor = lost * (weights - anchor), weights
-            coef[heavy] += push
-            sums[1] += push @ heavy_mean
+            order, visited = order[:kept], visited + visits
             if limits.watch():
                 stop = Stop.CALLBACK
                 break
@@ -90,15 +90,15 @@ class Coordinates:
                 cost = dual.target @ beta - dual.epsilon * np.abs(beta).sum() - point @ point / 2
                 cost -= table[:, kernels.SOFTNESS] @ beta**2 / 2
                 goal = limits.tol * max(cost, 0)
-                if gap <= goal and self._slack(push, sums) <= goal:
+                if gap <= goal and self._slack(heavy[kernels.PUSH], sums) <= goal:
                     stop = Stop.CONVERGED
                     break
                 aim = max(_DROP * gap, goal / 2)
-            elif gap <= aim:
+            elif not gap > aim:
                 order = np.arange(count)
         point = (coef - sums[0] * mean) * self._scale
         intercept = float(sums[2] - self._centre @ point)
-        beta = dual.balanced(beta) if stiffness and not squared else beta
+        beta = dual.balanced(beta) if self._stiffness and not squared else beta
         return Solution(beta.copy(), intercept, -(-visited // count), stop, point)
 
     def _slack(self, push: Array, sums: Array) -> float:
@@ -112,11 +112,8 @@ class Coordinates:
         if squared:
             table[:, kernels.SOFTNESS] = 0.5 / (high - low)
             low, high = np.where(low, -np.inf, 0), np.where(high, np.inf, 0)
-        table[:, kernels.TARGET], table[:, kernels.LOW], table[:, kernels.HIGH] = (
-            dual.target,
-            low,
-            high,
-        )
+        table[:, kernels.TARGET] = dual.target
+        table[:, kernels.LOW], table[:, kernels.HIGH] = low, high
         curvature = table[:, kernels.CURVATURE]
         curvature += self._mean @ self._mean + self._stiffness + table[:, kernels.SOFTNESS]
         np.maximum(curvature, 1e-300, out=curvature)

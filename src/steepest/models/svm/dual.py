@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.core.arrays import Array
-from steepest.core.engine.threads import run_tasks
+from steepest.core.engine.threads import run_spans
 from steepest.core.progress import OnStep
 from steepest.core.solvers.result import Stop
 from steepest.models.svm import _kernels
@@ -99,9 +99,12 @@ class Limits(NamedTuple):
 
 
 def solve_each(
-    solve: Callable[[int, Watch], Solution], count: int, on_step: OnStep
+    solve: Callable[[int, Watch], Solution], count: int, on_step: OnStep, *, are_small: bool
 ) -> list[Solution]:
-    """Solve independent problems on the pool. A callback, an error or Ctrl-C stops them all."""
+    """Solve independent problems. A callback, an error or Ctrl-C stops them all.
+
+    Small ones are mostly Python, so they are one task.
+    """
     lock, stopped = threading.Lock(), False
     solutions: dict[int, Solution] = {}
 
@@ -112,18 +115,17 @@ def solve_each(
                 stopped = True
         return stopped
 
-    def task(number: int) -> None:
+    def task(part: slice) -> None:
         nonlocal stopped
         try:
-            solutions[number] = solve(number, watch)
+            for number in range(count)[part]:
+                solutions[number] = solve(number, watch)
         except BaseException:
             stopped = True
             raise
 
-    if count == 1:
-        return [solve(0, watch)]
     try:
-        run_tasks(task, count)
+        run_spans(task, count, 1 if are_small else count)
     finally:
         stopped = True
     return [solutions[number] for number in range(count)]

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from steepest.core.arrays import Array
-from steepest.core.engine.threads import run_tasks
+from steepest.core.engine.threads import run_spans
 from steepest.models.svm.similarity import Columns, Formula, Given
 
 _CELLS_A_TILE = 1 << 18
-_FEW_COEFFICIENTS = 20_000
+# One product for all classes spares calls, which are most of the time on a small model or few rows
+_FEW_COEFFICIENTS, _FEW_PRODUCTS = 20_000, 500_000
 
 
 @functools.lru_cache(8)
@@ -42,15 +43,9 @@ class Expansion:
         self._columns = [kernel.columns(points, index[span]) for span in spans]
         self._coef = [np.ascontiguousarray(coef[:, span].T, dtype) for span in spans]
         self._widest = max(len(part) for part in self._coef)
-        self._merged: tuple[Columns, Array] | None = None
+        self._spans, self._points, self._index = spans, points, index
         self._pairs = pairs_of(len(spans)) if len(coef) > 1 else None
         self._cost = len(index) * getattr(points, "cost", 1000)
-        if len(coef) > 1 and len(index) * len(spans) ** 2 < _FEW_COEFFICIENTS:
-            # One product for all classes spares calls, which are most of a small model's time
-            by_class = np.zeros((len(spans), len(index), len(coef)), dtype)
-            for part, span, values in zip(by_class, spans, self._coef, strict=True):
-                part[span] = values
-            self._merged = kernel.columns(points, index), self._by_machine(by_class)
         if dtype is np.float32 and isinstance(kernel, Formula):
             # A generous bound on the rounding of each machine's sum
             sizes = kernel.sizes(points) * 2.0**-24 * (8 + points.cost**0.5)
@@ -68,24 +63,32 @@ class Expansion:
             return self._tile(X)
         out = np.empty((count, 1 if self._pairs is None else len(self._pairs[0])))
 
-        def fill(tile: int) -> None:
-            rows = slice(tile * height, (tile + 1) * height)
+        def fill(rows: slice) -> None:
             out[rows] = self._tile(X[rows])
 
-        run_tasks(fill, -(-count // height))
+        run_spans(fill, count, -(-count // height))
         return out
 
     def _tile(self, X: Any) -> Array:
         points, rows = self._kernel.points(X, self._dtype), np.arange(X.shape[0])
         if self._pairs is None:
             return self._columns[0].sums(points, rows, self._coef[0][:, 0])[:, None]
-        if self._merged:
+        size = len(self._index) * len(self._spans) ** 2
+        if size < _FEW_COEFFICIENTS or size * len(rows) < _FEW_PRODUCTS:
             columns, coef = self._merged
             return columns.values(points, rows)[:, : len(coef)] @ coef
         by_class = np.empty((len(self._coef), len(rows), len(self._coef) - 1), self._dtype)
         for columns, coef, out in zip(self._columns, self._coef, by_class, strict=True):
             np.matmul(columns.values(points, rows)[:, : len(coef)], coef, out=out)
         return self._by_machine(by_class)
+
+    @functools.cached_property
+    def _merged(self) -> tuple[Columns, Array]:
+        """All the vectors, and each one's coefficient in every machine."""
+        by_class = np.zeros((len(self._spans), len(self._index), len(self._spans) - 1), self._dtype)
+        for part, span, values in zip(by_class, self._spans, self._coef, strict=True):
+            part[span] = values
+        return self._kernel.columns(self._points, self._index), self._by_machine(by_class)
 
     def _by_machine(self, by_class: Array) -> Array:
         if self._pairs is None:

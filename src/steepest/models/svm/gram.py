@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steepest.core.arrays import Array, read_only
-from steepest.core.engine.threads import run_tasks
+from steepest.core.engine.threads import run_spans
 from steepest.errors import InputError
 from steepest.models.svm import _kernels
 from steepest.models.svm.similarity import Columns, Formula, Given
@@ -112,10 +112,9 @@ class Gram:
 
 def _sum_of_rows(matrix: Any, rows: Array, coef: Array) -> Array:
     matrix, total = read_only(matrix), np.zeros(matrix.shape[1])
-    parts = 1 if len(rows) * len(total) < _FEWEST_CELLS_FOR_THREADS else 2
-    edges = np.arange(parts + 1) * len(total) // parts
-    run_tasks(
-        lambda k: _kernels.add_rows(matrix, rows, coef, edges[k], total[edges[k] : edges[k + 1]]),
-        parts,
-    )
+
+    def add(part: slice) -> None:
+        _kernels.add_rows(matrix, rows, coef, part.start, total[part])
+
+    run_spans(add, len(total), 1 if len(rows) * len(total) < _FEWEST_CELLS_FOR_THREADS else 2)
     return total

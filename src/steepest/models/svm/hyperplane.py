@@ -1,6 +1,7 @@
 """Linear machines: the choice of solver for the shape of the rows."""
 
 import functools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,13 @@ from steepest.models.svm.interior import interior_point, point_of
 from steepest.models.svm.similarity import Formula
 from steepest.models.svm.smo import MOST_ROWS_SOLVED_EXACTLY, solve_dual
 
+Method = Callable[[Dual, Limits], Solution]
+
 _WIDEST_FOR_NEWTON_FIRST = 300
 _WIDEST_FOR_NEWTON = 4000
-_PASSES_FOR_PAIRS = 40
+_MOST_ROWS_FOR_PAIRS_FIRST = 100
+_PASSES_FOR_PAIRS, _PASSES_BEFORE_PAIRS = 20, 100
+_STIFFEST_FOR_PAIRS = 50  # C times the total variance. Their steps on tall rows grow with it
 _BREACH_FOR_PAIRS = 1e-6
 
 
@@ -40,29 +45,19 @@ class Hyperplanes:
         scatter = block.centred(mean).squares(ones)
         self._moments = Moments(rows.n_rows, mean, scatter).require_finite(rows)
         self._design = Design(self._X, self._moments.mean if fit_intercept else None)
-        many_sparse = rows.is_sparse and rows.n_rows > MOST_ROWS_SOLVED_EXACTLY
-        self._descend_first = many_sparse or rows.n_features > _WIDEST_FOR_NEWTON_FIRST
-        if self._descend_first:
-            self._seed = int(generator(random_state).integers(2**62))
+        self._seed = 0 if random_state is None else int(generator(random_state).integers(2**62))
 
     def solve(self, dual: Dual, limits: Limits, *, squared: bool = False) -> Solution:
-        """Try a cheap method for about as long as Newton's would take, where that is possible.
+        """Try cheap methods for about as long as Newton's would take, where that is possible.
 
         A step, as counted and as `max_iter` limits it, is a pass over the rows.
         """
-        count, width = self._X.shape
-        newton_fits, solution = width <= _WIDEST_FOR_NEWTON, None
-        few = count <= MOST_ROWS_SOLVED_EXACTLY and (count <= 400 or 10 * width > count)
-        if few and self._design.centre is not None and not squared:
-            passes = _least(limits.max_iter, _PASSES_FOR_PAIRS if width < count else None)
-            solution = self._by_pairs(dual, limits._replace(max_iter=passes and passes * count))
-        elif self._descend_first:
-            cells = max(self._X.size, 1)
-            worth = int((width**3 / 5 / cells + cells / count / 2) / 2) + 50
-            passes = _least(limits.max_iter, worth if newton_fits else None)
-            trial = limits._replace(max_iter=passes)
-            solution = self._coordinates.solve(dual, trial, self._seed, squared=squared)
-        if solution and (solution.stop in (Stop.CONVERGED, Stop.CALLBACK) or not newton_fits):
+        solution = None
+        for method, passes in self._cheap_methods(dual, squared):
+            solution = method(dual, limits._replace(max_iter=_least(limits.max_iter, passes)))
+            if solution.stop in (Stop.CONVERGED, Stop.CALLBACK):
+                return solution
+        if solution and self._X.shape[1] > _WIDEST_FOR_NEWTON:
             return solution
         design, rotation = self._untangled
         solution = (_squared_hinge if squared else interior_point)(design, dual, limits)
@@ -70,6 +65,26 @@ class Hyperplanes:
             solution.coef = rotation @ solution.coef
         solution.intercept = self._design.intercept(point_of(self._design, solution))
         return solution
+
+    def _cheap_methods(self, dual: Dual, squared: bool) -> Iterator[tuple[Method, int | None]]:
+        """Those that suit these rows, each with the passes that it is worth."""
+        (count, width), cells = self._X.shape, max(self._X.size, 1)
+        is_wide, is_sparse = width > _WIDEST_FOR_NEWTON_FIRST, not isinstance(self._X, np.ndarray)
+        descend = functools.partial(self._by_coordinates, squared=squared)
+        few = count <= MOST_ROWS_SOLVED_EXACTLY and (count <= 400 or 10 * width > count)
+        if few and self._design.centre is not None and not squared:
+            if is_sparse and is_wide and count > _MOST_ROWS_FOR_PAIRS_FIRST:
+                yield descend, _PASSES_BEFORE_PAIRS
+            if width >= count:
+                yield self._by_pairs, None
+            elif 4 * width > count or self._stiffness(dual) < _STIFFEST_FOR_PAIRS:
+                yield self._by_pairs, _PASSES_FOR_PAIRS + width
+        elif is_wide or (is_sparse and count > MOST_ROWS_SOLVED_EXACTLY and not squared):
+            worth = int((width**3 / 5 / cells + cells / count / 2) / 2) + 50
+            yield descend, worth if width <= _WIDEST_FOR_NEWTON else None
+
+    def _stiffness(self, dual: Dual) -> float:
+        return (dual.high - dual.low).max() * self._moments.variance.sum()
 
     @functools.cached_property
     def _untangled(self) -> tuple[Design, Array | None]:
@@ -79,10 +94,15 @@ class Hyperplanes:
     def _coordinates(self) -> Coordinates:
         return Coordinates(self._X, self._moments, self._design.centre is not None)
 
+    def _by_coordinates(self, dual: Dual, limits: Limits, squared: bool) -> Solution:
+        return self._coordinates.solve(dual, limits, self._seed, squared=squared)
+
     def _by_pairs(self, dual: Dual, limits: Limits) -> Solution:
         formula = Formula.fitted_to(self._X, self._moments, "linear")
         design, count = Design(self._X, formula.centre), len(dual.target)
-        limits = limits._replace(tol=_BREACH_FOR_PAIRS)
+        limits = limits._replace(
+            tol=_BREACH_FOR_PAIRS, max_iter=limits.max_iter and limits.max_iter * count
+        )
         solution = solve_dual(Space(formula, self._X), np.arange(count), dual, limits)
         solution.coef = design.totals(solution.beta)[:-1]
         solution.intercept = design.intercept(point_of(design, solution))
@@ -97,9 +117,13 @@ def _least(first: int | None, second: int | None) -> int | None:
 def _squared_hinge(design: Design, dual: Dual, limits: Limits) -> Solution:
     """Newton's method on the primal, which is piecewise quadratic."""
     penalty, bound = design.penalty, dual.high - dual.low
+    pull, latest = 2 * bound * dual.target, (penalty, bound)
 
     def beta_at(point: Array) -> Array:
-        return 2 * bound * dual.target * np.maximum(1 - dual.target * design.predict(point), 0)
+        nonlocal latest
+        if point is not latest[0]:  # Each step starts from the point that was last tried
+            latest = point, pull * np.maximum(1 - dual.target * design.predict(point), 0)
+        return latest[1]
 
     def evaluate(point: Array) -> tuple[float, Array]:
         beta = beta_at(point)

@@ -4,12 +4,15 @@ Each step is one weighted least-squares problem. So the number of steps, a few d
 depends on the columns' units or on C, which is what makes pairs and coordinates crawl.
 """
 
+import math
+
 import numpy as np
 import scipy.sparse
 
 from steepest.core.arrays import Array
 from steepest.core.solvers.linear_systems import Factor
 from steepest.core.solvers.result import Stop
+from steepest.models.svm import _interior_kernels as kernels
 from steepest.models.svm.design import Design
 from steepest.models.svm.dual import Dual, Limits, Solution
 
@@ -41,13 +44,11 @@ class _Path:
     def __init__(self, design: Design, dual: Dual) -> None:
         self.design, self.penalty = design, design.penalty
         if (dual.low * dual.high).any():
-            self.sign, self.bound = np.array([[1.0], [-1.0]]), np.stack((dual.high, -dual.low))
+            signed_bound = np.stack((dual.high, dual.low))
         else:
-            self.sign, self.bound = (
-                np.sign(dual.high + dual.low)[None],
-                (dual.high - dual.low)[None],
-            )
-        self.signed_bound, self.total = self.sign * self.bound, 2 * self.bound.sum()
+            signed_bound = (dual.high + dual.low)[None]
+        self.sign, self.bound = np.sign(signed_bound), np.abs(signed_bound)
+        self.total = 2 * self.bound.sum()
         margin = self.sign * dual.target - dual.epsilon
         self.scale = float(np.vdot(np.abs(margin), self.bound)) * 2 / self.total or 1.0
         self.margin, self.point = margin, np.zeros(len(self.penalty))
@@ -55,83 +56,69 @@ class _Path:
         self.state[2], self.state[3] = np.maximum(-margin, 0), np.maximum(margin, 0)
         self.state[2:] += self.scale
         self.imbalance = 1.0  # The share of the starting point's infeasibility that is left
+        self._ease, self._by_row = np.empty_like(margin), np.empty(margin.shape[1])
+        self._aims, self._no_aims = np.zeros((2, 2, *margin.shape))
+        self._predictor, self._corrector = np.empty((2, *self.state.shape))
 
-    def beta(self, share: Array) -> Array:
-        return (self.signed_bound * share).sum(axis=0)
-
-    def gap(self, state: Array) -> float:
-        return float(np.vdot(state[0] * state[2] + state[1] * state[3], self.bound))
-
-    def cost(self) -> float:
-        return float(self.point**2 @ self.penalty / 2 + np.vdot(self.state[3], self.bound))
-
-    def linearise(self) -> None:
-        share, rest, surplus, slack = self.state
-        self._ease = 1 / (surplus / share + slack / rest)
-        hessian = self.design.gram((self.bound * self._ease).sum(axis=0))
+    def predict(self) -> float:
+        """Find the step straight to the optimum. Returns the duality gap, relative to the cost."""
+        self._gap, loss = kernels.linearise(self.state, self.bound, self._ease, self._by_row)
+        hessian = self.design.gram(self._by_row)
         hessian.flat[:: len(hessian) + 1] += self.penalty
-        self._factor = Factor(hessian)
-        self._shortfall = self.margin - self.sign * self.design.predict(self.point)
+        self._factor, self._slope = Factor(hessian), self.penalty * self.point
+        self._pull = self.margin - self.sign * self.design.predict(self.point)
+        self._direction(self._no_aims, self._predictor)
+        return self._gap / (self._slope @ self.point / 2 + loss + 1e-30 * self.total * self.scale)
 
-    def direction(self, aims: Array | None) -> tuple[Array, Array]:
-        """Newton's step to products `aims`: for the point, and for `state` relative to itself."""
-        share, rest = self.state[:2]
-        pull = (
-            self._shortfall if aims is None else self._shortfall + aims[0] / share - aims[1] / rest
-        )
-        totals = self.design.totals(self.beta(share + self._ease * pull))
-        step = self._factor.solve(totals - self.penalty * self.point)
-        change = self._ease * (pull - self.sign * self.design.predict(step))
-        relative = np.empty_like(self.state)
-        relative[0], relative[1] = change / share, -change / rest
-        np.subtract(-1, relative[:2], out=relative[2:])
-        if aims is not None:
-            relative[2:] += aims / (self.state[:2] * self.state[2:])
-        return step, relative
-
-    def advance(self, predictor: Array, gap: float) -> bool:
+    def advance(self) -> bool:
         """Take the corrected step, unless rounding has spoilt it."""
-        trial = self.state * (1 + predictor / max(1, -predictor.min()))
-        aim = min(self.gap(trial) / gap, 1) ** 3 * gap / (2 * self.bound.size) / self.bound
-        second_order = self.state[:2] * self.state[2:] * predictor[:2] * predictor[2:]
-        step, relative = self.direction(aim - second_order)
-        if not np.isfinite(step).all():
+        length = 1 / max(1.0, -self._predictor.min())
+        kernels.take_aim(self.state, self.bound, self._predictor, length, self._gap, self._aims)
+        step, relative = self._direction(self._aims, self._corrector), self._corrector
+        if not math.isfinite(step @ step):
             return False
-        length = 1 / max(1, -relative.min() / 0.995)
+        length = 1 / max(1.0, -relative.min() / 0.995)
         self.point = self.point + length * step
-        self.state *= 1 + length * relative
+        relative *= length
+        relative += 1
+        self.state *= relative
         self.imbalance *= 1 - length
         return True
 
-    def vertex(self, predictor: Array) -> Array:
+    def vertex(self) -> Array:
         """`beta` with each share that is heading for a bound put there, and the rest made up."""
-        at_zero, at_bound = (predictor[:2] < -0.5) & (self.state[:2] < 1e-3)
+        at_zero, at_bound = (self._predictor[:2] < -0.5) & (self.state[:2] < 1e-3)
         share = np.where(at_zero, 0, np.where(at_bound, 1, self.state[0]))
         room = (self.bound * np.minimum(share, 1 - share)).sum(axis=0)
-        beta = self.beta(share)
+        beta = (self.sign * self.bound * share).sum(axis=0)
         if room.any():
             missing = self.penalty * self.point - self.design.totals(beta)
             beta += room * self.design.predict(Factor(self.design.gram(room)).solve(missing))
         return beta
 
+    def _direction(self, aims: Array, relative: Array) -> Array:
+        """Newton's step to products `aims`: the point's, and `relative` gets that of `state`."""
+        shared = (self.sign, self._ease, aims, self._pull)
+        kernels.pull_rows(self.state, self.bound, *shared, self._by_row)
+        step = self._factor.solve(self.design.totals(self._by_row) - self._slope)
+        kernels.respond(self.state, *shared, self.design.predict(step), relative)
+        return step
+
 
 def _follow_path(design: Design, dual: Dual, limits: Limits, aim: float = _EXACT) -> Solution:
     path, steps, stop = _Path(design, dual), 0, None
-    floor = 1e-30 * path.total * path.scale
     while True:
-        path.linearise()
-        predictor, gap = path.direction(None)[1], path.gap(path.state)
-        left = max(gap / (path.cost() + floor), path.imbalance)
+        left = max(path.predict(), path.imbalance)
         if stop or left <= aim or steps >= min(limits.max_iter or _MOST_STEPS, _MOST_STEPS):
             break
-        if not path.advance(predictor, gap):
+        if not path.advance():
             break
         steps += 1
         stop = Stop.CALLBACK if limits.watch() else None
     if stop is None:
         unfinished = Stop.MAX_ITER if steps == limits.max_iter else Stop.STALLED
         stop = Stop.CONVERGED if left <= max(aim, _ENOUGH) else unfinished
-    beta = np.clip(path.vertex(predictor), dual.low, dual.high)
+    beta = np.clip(path.vertex(), dual.low, dual.high)
     beta, width = beta if design.centre is None else dual.balanced(beta), design.matrix.shape[1]
     return Solution(beta, float(path.point[width:].sum()), steps, stop, path.point[:width])
 

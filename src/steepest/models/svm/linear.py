@@ -13,6 +13,8 @@ from steepest.models.svm.dual import Dual, Limits, Solution, Watch, solve_each, 
 from steepest.models.svm.hyperplane import Hyperplanes
 from steepest.models.svm.machine import C_RULE
 
+_FEW_CELLS = 50_000
+
 
 class LinearSVC(ClassifierMixin, Estimator):
     """Minimise `C * sum(weight * hinge loss) + sum(coef_ ** 2) / 2`, with a free intercept.
@@ -100,7 +102,8 @@ class LinearSVC(ClassifierMixin, Estimator):
             solution.beta = np.empty(0)  # Or memory would grow with rows times classes
             return solution
 
-        solutions = solve_each(solve, 1 if classes == 2 else classes, self._on_step)
+        count, are_small = 1 if classes == 2 else classes, rows.n_stored < _FEW_CELLS
+        solutions = solve_each(solve, count, self._on_step, are_small=are_small)
         self.coef_ = np.array([solution.coef for solution in solutions])
         self.intercept_ = np.array([solution.intercept for solution in solutions])
         self.n_iter_ = max(solution.steps for solution in solutions)

@@ -105,11 +105,8 @@ class KernelMachine(Estimator):
 
     def _trainer(self, rows: MemoryRows, sample_weight: Any) -> Trainer:
         """Settle the kernel for these rows."""
-        X, kept, height = (
-            rows.matrix(),
-            rows.origin()[1],
-            rows.origin()[0].shape[0],
-        )
+        X, (origin, kept) = rows.matrix(), rows.origin()
+        height = origin.shape[0]
         self.shape_fit_ = (height, rows.n_features)
         self._gamma, self._centre, self._sparse = 0.0, None, False
         if self.kernel == "precomputed":
@@ -126,7 +123,7 @@ class KernelMachine(Estimator):
             # Class weights change the cost, but not the geometry
             weight = as_weights(sample_weight, height)
             given = rows if weight is None and not rows.has("weight") else None
-            given = given or self._rows(rows.origin()[0], weight=weight).held()
+            given = given or self._rows(origin, weight=weight).held()
             formula = Formula.fitted_to(X, column_moments(given), self.kernel, self.gamma)
             self._gamma, self._centre, self._sparse = formula.gamma, formula.centre, formula.sparse
         max_iter = None if self.max_iter == -1 else int(self.max_iter)

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import scipy.sparse
 
-from steepest.core.arrays import Array
-from steepest.core.engine.threads import run_tasks
+from steepest.core.arrays import Array, read_only
+from steepest.core.engine.intrinsics import aligned
+from steepest.core.engine.threads import run_spans
 from steepest.core.statistics.moments import Moments
 from steepest.errors import InputError
 from steepest.models.svm import _tile_kernels as tiles
+from steepest.models.svm._kernels import gather
 
 _CELLS_AT_ONCE = 1 << 20
 _OPERATIONS_A_TASK = 1 << 25
@@ -122,7 +124,7 @@ class Panels:
         self._width, self._points, self._index = width, points, index
         self._panels = None
         if not formula.sparse:
-            self._panels = _aligned(np.zeros, self.padded * points.depth, dtype)
+            self._panels = aligned(self.padded * points.depth, dtype)
             tiles.pack(points.cells, points.depth, index, self._panels)
             far = self._norms.max(initial=0) > _FARTHEST_FOR_PRODUCTS[dtype.itemsize]
             if kind == tiles.GAUSSIAN and far:
@@ -130,40 +132,35 @@ class Panels:
         self._function = kind, 1 if self._tanh else int(formula.degree), float(formula.coef0)
 
     def values(self, points: Points, rows: Array) -> Array:
-        out = _aligned(np.empty, len(rows) * self.padded, self._norms.dtype)
+        out = aligned(len(rows) * self.padded, self._norms.dtype, np.empty)
         out = out.reshape(len(rows), self.padded)
         self.write(points, rows, out, np.arange(len(rows)))
         return out
 
     def write(self, points: Points, rows: Array, out: Array, lines: Array) -> None:
         places, panels = lines * self.padded, self.padded // self._width
-        count = min(self._tasks(points, rows), panels)
 
-        def task(number: int) -> None:
-            start, stop = (k * panels // count * self._width for k in (number, number + 1))
+        def task(part: slice) -> None:
+            start, stop = part.start * self._width, part.stop * self._width
             self._run(points, rows, start, stop, self._norms[:0], out.ravel(), places + start)
 
-        _run_all(task, count)
+        run_spans(task, panels, min(self._tasks(points, rows), panels))
         if self._tanh:
             out[lines] = np.tanh(out[lines])
 
     def sums(self, points: Points, rows: Array, coef: Array) -> Array:
         if self._tanh or not self.count:
             return _sums_of_values(self, points, rows, coef)
-        padded, out = (
-            np.zeros(self.padded, self._norms.dtype),
-            np.empty(len(rows), self._norms.dtype),
-        )
+        dtype = self._norms.dtype
+        padded, out = np.zeros(self.padded, dtype), np.empty(len(rows), dtype)
         padded[: self.count], places = coef, np.arange(len(rows))
         # Each task reads or packs every panel, so it needs many rows
         most = 2 * (len(rows) // (1024 if self._panels is None else 320))
-        count = min(self._tasks(points, rows), max(most, 1))
 
-        def task(number: int) -> None:
-            part = slice(number * len(rows) // count, (number + 1) * len(rows) // count)
+        def task(part: slice) -> None:
             self._run(points, rows[part], 0, self.padded, padded, out, places[part])
 
-        _run_all(task, count)
+        run_spans(task, len(rows), min(self._tasks(points, rows), max(most, 1)))
         return out
 
     def _tasks(self, points: Points, rows: Array) -> int:
@@ -209,9 +206,10 @@ class GivenColumns:
         if not all(shape):
             return np.zeros(shape)
         if self._function is None:
-            values = points[np.ix_(rows, self._chosen)]
-        else:
-            values = self._function(points[rows], self._chosen)
+            values = np.empty(shape)
+            gather(read_only(points), rows, self._chosen.astype(np.intp), values)
+            return values
+        values = self._function(points[rows], self._chosen)
         values = values.toarray() if scipy.sparse.issparse(values) else values
         values = np.require(values, np.float64, ["C", "W"])
         if values.shape != shape:
@@ -228,8 +226,9 @@ class GivenColumns:
 
 
 def centred_sparse(X: Any, centre: Array | None) -> Any:
-    """A float64 CSR array of `X - centre`, where `centre` is mostly zeros."""
-    X = scipy.sparse.csr_array(X, dtype=np.float64)
+    """A float64 CSR matrix of `X - centre`, where `centre` is mostly zeros."""
+    if isinstance(X, np.ndarray) or X.dtype != np.float64:
+        X = scipy.sparse.csr_array(X, dtype=np.float64)
     if centre is None or not centre.any():
         return X
     ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1)))
@@ -242,18 +241,3 @@ def _sums_of_values(columns: Columns, points: Any, rows: Array, coef: Array) -> 
         values = columns.values(points, rows[start : start + height])
         out[start : start + height] = values[:, : len(coef)] @ coef.astype(values.dtype)
     return out
-
-
-def _run_all(task: Callable[[int], None], count: int) -> None:
-    if count == 1:
-        task(0)
-    elif count:
-        run_tasks(task, count)
-
-
-def _aligned(make: Any, size: int, dtype: Any) -> Array:
-    if size < 1 << 12:
-        return make(size, dtype)
-    memory = make(size + 16, dtype)
-    skip = -memory.ctypes.data % 64 // memory.itemsize
-    return memory[skip : skip + size]

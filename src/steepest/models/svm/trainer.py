@@ -21,6 +21,7 @@ Problem = tuple[Array, Dual]
 
 # A duality gap, relative to the cost, this much smaller than tol leaves breaches of about tol
 _GAP_FOR_BREACH = 1e-3
+_FEW_ROWS = 500
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Trainer:
             return planes.solve(dual, limits._replace(tol=limits.tol * _GAP_FOR_BREACH))
 
         on_step = (lambda _: True) if self.stop is Stop.CALLBACK else self.on_step
-        solutions = solve_each(solve, count, on_step)
+        solutions = solve_each(solve, count, on_step, are_small=self.X.shape[0] < _FEW_ROWS)
         if self.stop is Stop.CONVERGED:
             self.stop = worst_stop(solutions)
         return solutions
