@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy.special import expit, softmax
 
-from steepest.core.engine.threads import run_tasks
+from steepest.core.engine.threads import run_spans
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.models._tree_kernels import CATEGORY, add_leaves
@@ -129,11 +129,10 @@ class BoostedTrees(Stored):
             raise InputError(f"These trees take {forest.n_features} features, not {X.shape[1:]}.")
         scores = np.zeros((len(X), forest.n_scores))
 
-        def add_tile(number: int) -> None:
-            span = slice(number * _TILE_ROWS, (number + 1) * _TILE_ROWS)
+        def add_tile(span: slice) -> None:
             add_leaves(X[span], *forest.arrays, scores[span])
 
-        run_tasks(add_tile, math.ceil(len(X) / _TILE_ROWS))
+        run_spans(add_tile, len(X), math.ceil(len(X) / _TILE_ROWS))
         return scores
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steepest.core.arrays import Array
-from steepest.core.engine.threads import run_tasks
+from steepest.core.engine.threads import run_spans
 from steepest.errors import InputError
 from steepest.models.local import _kernels as kernels
 
@@ -37,16 +37,12 @@ class Neighbours:
         seconds = len(queries) * self.seconds_per_query(window)
         require_time(seconds, f"{len(queries):,} local fits", self)
         out = np.full(len(queries), np.nan)
-        if seconds < _LEAST_SECONDS_FOR_THREADS:
-            self._fit(queries, window, left_out, out)
-            return out
         tasks = min(len(queries), 4 * math.ceil(seconds / _SECONDS_PER_TASK / 4))
 
-        def fill(task: int) -> None:
-            part = slice(task * len(out) // tasks, (task + 1) * len(out) // tasks)
+        def fill(part: slice) -> None:
             self._fit(queries[part], window, left_out[part], out[part])
 
-        run_tasks(fill, tasks)
+        run_spans(fill, len(out), 1 if seconds < _LEAST_SECONDS_FOR_THREADS else tasks)
         return out
 
     def seconds_per_query(self, window: Window) -> float:

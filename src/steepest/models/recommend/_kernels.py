@@ -174,13 +174,17 @@ def _link(clicks: bool, counts: bool, value: float, score: float) -> tuple[float
 
 
 @kernel
+def pair_score(left: Array, right: Array, row: int, column: int) -> float:
+    size, sums = left.shape[1], every(0)
+    for f in range(0, size, WIDTH):
+        sums += load(left, row * size + f) * load(right, column * size + f)
+    return total(sums)
+
+
+@kernel
 def pair_scores(left: Array, right: Array, rows: Array, columns: Array, out: Array) -> None:
-    size = left.shape[1]
     for pair in range(len(out)):
-        a, b, sums = rows[pair] * size, columns[pair] * size, every(0)
-        for f in range(0, size, WIDTH):
-            sums += load(left, a + f) * load(right, b + f)
-        out[pair] = total(sums)
+        out[pair] = pair_score(left, right, rows[pair], columns[pair])
 
 
 @kernel

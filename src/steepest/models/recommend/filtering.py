@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,22 +9,18 @@ from scipy import sparse
 
 from steepest.core import parameters as rule
 from steepest.core.arrays import Array
-from steepest.core.estimator import Estimator, fitting
+from steepest.core.estimator import fitting
 from steepest.core.solvers.result import Stop, warn_unless_converged
 from steepest.errors import InputError
+from steepest.models.recommend._kernels import pair_score
 from steepest.models.recommend.clicks import ClickProblem, ClickRule, noise_penalty
+from steepest.models.recommend.factors import FactorModel
 from steepest.models.recommend.ids import Ids
 from steepest.models.recommend.links import Links
-from steepest.models.recommend.pairs import read_observations, split_pairs
+from steepest.models.recommend.pairs import lone_pair, read_observations, split_pairs
 from steepest.models.recommend.ratings import RatingProblem, RatingRule
 from steepest.models.recommend.sweeps import alternate
-from steepest.models.recommend.vectors import (
-    LINE,
-    Catalogue,
-    as_vectors,
-    scores_of_pairs,
-    with_stand_in,
-)
+from steepest.models.recommend.vectors import as_vectors, scores_of_pairs
 
 _MOST_FACTORS = 2048
 _RATINGS_AN_ID = 30  # With fewer, no more than 14 factors can be told from noise
@@ -51,7 +46,7 @@ class Rankings:
     scores: Array
 
 
-class CollaborativeFilter(Estimator):
+class CollaborativeFilter(FactorModel):
     """Learns a vector for each user and each item, whose product is a rating or a liking.
 
     Ids may be of any type; 7, 7.0 and "7" are one id. An unknown user is taken for the average
@@ -102,9 +97,6 @@ class CollaborativeFilter(Estimator):
         "tol": rule.NOT_NEGATIVE,
         "random_state": rule.SEED,
     }
-    _rule: RatingRule | ClickRule
-    _user_vectors: Array
-    _item_vectors: Array
 
     def __init__(
         self,
@@ -196,6 +188,8 @@ class CollaborativeFilter(Estimator):
     def predict(self, pairs: Any) -> Array:
         """Each pair's rating, within the range seen; or with `implicit`, a liking near 0 to 1."""
         self._require_fitted()
+        if pair := lone_pair(pairs):
+            return np.array([self._predict_one(*pair)])
         users, items = split_pairs(pairs)
         users, items = self._users.places(users), self._items.places(items)
         scores = scores_of_pairs(self._user_vectors, self._item_vectors, users, items)
@@ -218,7 +212,7 @@ class CollaborativeFilter(Estimator):
         """The user's best `n` items among those not yet rated or clicked; fewer if few are left."""
         self._require_fitted()
         place, starts = self._users.place(user), self._history.starts
-        is_cold = place == len(self._users) or starts[place] == starts[place + 1]
+        is_cold = not self._history.has_links(place)
         if is_cold and isinstance(self._rule, ClickRule):
             return self._most_popular(_count(n))
         seen = (starts[place : place + 1], starts[place + 1 - is_cold :], self._history.partners)
@@ -255,66 +249,20 @@ class CollaborativeFilter(Estimator):
         items, scores = catalogue.best(directions[place : place + 1], _count(n), itself)
         return self._ranking(items[0], scores[0].astype(np.float64), None)
 
-    @property
-    def users_(self) -> Array:
-        return self._users.values
-
-    @property
-    def items_(self) -> Array:
-        return self._items.values
-
-    @property
-    def mean_(self) -> float:
-        return getattr(self._rule, "mean", 0.0)
-
-    @property
-    def user_factors_(self) -> Array:
-        return self._factors(self._user_vectors)
-
-    @property
-    def item_factors_(self) -> Array:
-        return self._factors(self._item_vectors)
-
-    @property
-    def user_biases_(self) -> Array:
-        return self._biases(self._user_vectors, self.n_factors_)
-
-    @property
-    def item_biases_(self) -> Array:
-        return self._biases(self._item_vectors, self.n_factors_ + 1)
-
-    @property
-    def item_means_(self) -> Array:
-        links, count = self._history, len(self._items)
-        counts = np.bincount(links.partners, minlength=count)
-        sums = np.bincount(links.partners, links.values, count)
-        return np.divide(sums, counts, out=np.full(count, np.nan), where=counts > 0)
-
-    def _factors(self, vectors: Array) -> Array:
-        return vectors[:-1, : self.n_factors_] * np.sqrt(
-            np.float64(getattr(self._rule, "scale", 1))
-        )
-
-    def _biases(self, vectors: Array, place: int) -> Array:
-        if isinstance(self._rule, ClickRule):
-            return np.zeros(len(vectors) - 1)
-        return vectors[:-1, place] * np.float64(self._rule.scale)
-
     def _link(self, users: Array, items: Array, values: Array, count: int, clicks: bool) -> Links:
         if clicks and not values.all():
             users, items, values = (column[values > 0] for column in (users, items, values))
         return Links.of(users, items, values, (count, len(self._items)), add=clicks)
 
-    def _set_vectors(self, users: Array, items: Array) -> None:
-        """Keep each side with one more vector, which stands for an unknown id."""
-        self.item_counts_ = counts = np.bincount(self._history.partners, minlength=len(items))
-        self._user_vectors = with_stand_in(users, self._history.counts > 0)
-        rare = counts <= np.quantile(counts[counts > 0], 0.1)
-        self._item_vectors = with_stand_in(items, rare & (counts > 0))
-        if self.implicit:
-            self._item_vectors[-1] = 0
-        for cached in ("_catalogue", "_directions", "_shares", "_by_popularity"):
-            self.__dict__.pop(cached, None)
+    def _predict_one(self, user: Any, item: Any) -> float:
+        """`predict` without arrays, which would take five times as long."""
+        user, item, rule = self._users.place(user), self._items.place(item), self._rule
+        score = pair_score(self._user_vectors, self._item_vectors, user, item)
+        if isinstance(rule, ClickRule):
+            return score if self._history.has_links(user) else self._shares[item]
+        if user == len(self._user_vectors) - 1 and item == len(self._item_vectors) - 1:
+            score = 0.0
+        return min(max(score * rule.scale + rule.mean, self._range[0]), self._range[1])
 
     def _in_units(self, scores: Array) -> Array:
         if isinstance(self._rule, RatingRule):
@@ -340,43 +288,6 @@ class CollaborativeFilter(Estimator):
         items = self._by_popularity[: n + 1]
         items = items[items != but][:n]
         return Ranking(self.items_[items], self._shares[items], "the most popular items")
-
-    @cached_property
-    def _shares(self) -> Array:
-        """Of the users who have each item, and then 0 for an unknown item."""
-        return np.append(self.item_counts_, 0) / len(self._users)
-
-    @cached_property
-    def _by_popularity(self) -> Array:
-        return np.argsort(-self.item_counts_, kind="stable")
-
-    @cached_property
-    def _catalogue(self) -> Catalogue:
-        depth = self.n_factors_ + 2 * isinstance(self._rule, RatingRule)
-        return Catalogue(self._item_vectors[:-1, :depth])
-
-    @cached_property
-    def _directions(self) -> tuple[Array, Catalogue]:
-        factors = self._item_vectors[:-1, : self.n_factors_].astype(np.float64)
-        factors /= np.maximum(np.linalg.norm(factors, axis=1, keepdims=True), 1e-30)
-        return as_vectors(factors), Catalogue(factors)
-
-    def _check_state(self) -> None:
-        self._expect("n_factors_", (), kind="i")
-        kinds = {"_users": Ids, "_items": Ids, "_history": Links, "_rule": RatingRule | ClickRule}
-        if not all(isinstance(getattr(self, name, None), kind) for name, kind in kinds.items()):
-            raise InputError("a part of the recommender is missing")
-        n_users, n_items = len(self._users), len(self._items)
-        size = -(-(self.n_factors_ + 2 * isinstance(self._rule, RatingRule)) // LINE) * LINE
-        self._expect("_user_vectors", (n_users + 1, size))
-        self._expect("_item_vectors", (n_items + 1, size))
-        self._expect("item_counts_", (n_items,), kind="i")
-        self._expect("_range", (2,))
-        shape = (len(self._history), self._history.n_partners)
-        if shape != (n_users, n_items) or not self._rule.check(n_items, size):
-            raise InputError("the recommender's parts do not fit together")
-        self._user_vectors = as_vectors(self._user_vectors)
-        self._item_vectors = as_vectors(self._item_vectors)
 
 
 def _default_factors(links: Links, clicks: bool) -> int:

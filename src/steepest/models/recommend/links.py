@@ -84,6 +84,9 @@ class Links(Stored):
         """Where these rows start and stop in the `partners`. A row past the last has none."""
         return self.starts[rows], self.starts.take(rows + 1, mode="clip"), self.partners
 
+    def has_links(self, row: int) -> bool:
+        return row + 1 < len(self.starts) and self.starts[row] < self.starts[row + 1]
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 

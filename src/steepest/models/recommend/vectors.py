@@ -3,7 +3,8 @@
 import numpy as np
 
 from steepest.core.arrays import Array
-from steepest.core.engine.threads import run_tasks
+from steepest.core.engine.intrinsics import aligned
+from steepest.core.engine.threads import run_spans
 from steepest.models.recommend._kernels import pair_scores
 from steepest.models.recommend._ranking_kernels import PANEL, best_items
 
@@ -16,9 +17,7 @@ _ROUNDING = 1.0001  # A float32 product can come out this much above the product
 def zero_vectors(count: int, size: int) -> Array:
     """Vectors of at least this size, each at the start of a cache line."""
     size = -(-size // LINE) * LINE
-    memory = np.zeros(count * size + LINE, np.float32)
-    skip = -(memory.ctypes.data // 4) % LINE
-    return memory[skip : skip + count * size].reshape(count, size)
+    return aligned(count * size, np.float32).reshape(count, size)
 
 
 def as_vectors(values: Array) -> Array:
@@ -38,14 +37,10 @@ def scores_of_pairs(left: Array, right: Array, rows: Array, columns: Array) -> A
     """`left[rows[p]] @ right[columns[p]]` for each pair p."""
     out = np.empty(len(rows))
 
-    def score(task: int) -> None:
-        part = slice(task * _PAIRS_A_TASK, (task + 1) * _PAIRS_A_TASK)
+    def score(part: slice) -> None:
         pair_scores(left, right, rows[part], columns[part], out[part])
 
-    if len(out) <= _PAIRS_A_TASK:
-        pair_scores(left, right, rows, columns, out)
-    else:
-        run_tasks(score, -(-len(out) // _PAIRS_A_TASK))
+    run_spans(score, len(out), -(-len(out) // _PAIRS_A_TASK))
     return out
 
 
@@ -58,7 +53,7 @@ class Catalogue:
         lengths = np.sqrt(np.einsum("if,if->i", vectors, vectors, dtype=np.float64))
         order = np.argsort(-lengths, kind="stable")
         padded[: self._count] = vectors[order]
-        panels = zero_vectors(1, padded.size)[0, : padded.size].reshape(-1, depth, PANEL)
+        panels = aligned(padded.size, np.float32).reshape(-1, depth, PANEL)
         panels[:] = padded.reshape(-1, PANEL, depth).transpose(0, 2, 1)
         self._arrays = (panels, order, lengths[order[::PANEL]] * _ROUNDING)
 
@@ -70,13 +65,12 @@ class Catalogue:
         shape = (len(queries), min(n, self._count))
         items, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
 
-        def search(task: int) -> None:
-            part = slice(task * _QUERIES_A_TASK, (task + 1) * _QUERIES_A_TASK)
+        def search(part: slice) -> None:
             skipped = (skip[0][part], skip[1][part], skip[2])
             best_items(queries[part], self._arrays, skipped, items[part], scores[part])
 
-        if len(queries) <= _QUERIES_A_TASK:
+        if len(queries) == 1:  # Slicing would be a quarter of its time
             best_items(queries, self._arrays, skip, items, scores)
         else:
-            run_tasks(search, -(-len(queries) // _QUERIES_A_TASK))
+            run_spans(search, len(queries), -(-len(queries) // _QUERIES_A_TASK))
         return items, scores
