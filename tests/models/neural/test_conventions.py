@@ -1,8 +1,12 @@
 """The networks behave as scikit-learn expects."""
 
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from sklearn.callback import ScoringMonitor
 from sklearn.datasets import load_wine
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -74,3 +78,31 @@ def test_infinity_is_named_even_where_the_units_saturate():
     X[3, 4] = np.inf
     with pytest.raises(InputError, match="infinity in row 3, column 4"):
         model.predict(X)
+
+
+@pytest.mark.parametrize("form", [np.array, np.asfortranarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_a_few_rows_through_a_large_network_match_many(form, activation):
+    X, y = load_wine(return_X_y=True)
+    model = MLPRegressor(hidden_layer_sizes=(200, 120), activation=activation, max_iter=3)
+    model.fit(X, np.c_[1e3 * y + 5e4, -y])
+    for _ in range(2):
+        np.testing.assert_allclose(model.predict(form(X[:3])), model.predict(X)[:3], 1e-5, 1e-5)
+        model.coefs_[1][:50] *= -1
+    X[1, 4] = -np.inf
+    with pytest.raises(InputError, match="infinity in row 1, column 4"):
+        model.predict(form(X[:3]))
+
+
+def test_predicting_keeps_no_hold_on_its_input():
+    X, y = load_wine(return_X_y=True)
+    model, new = MLPClassifier(max_iter=2).fit(X, y), X.copy()
+    model.predict(new)  # Compiling leaves cycles of its own
+    new = X.copy()
+    gc.disable()
+    try:
+        model.predict(new)
+        alive, new = weakref.ref(new), None
+        assert alive() is None
+    finally:
+        gc.enable()

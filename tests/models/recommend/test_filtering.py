@@ -289,3 +289,15 @@ def test_a_damaged_file_is_refused(part, tmp_path):
     save(model, tmp_path)
     with pytest.raises(InputError, match="damaged"):
         load(tmp_path)
+
+
+@pytest.mark.parametrize("implicit", [False, True])
+def test_one_pair_gets_what_it_gets_among_others(implicit):
+    r = np.random.default_rng(0)
+    pairs = r.integers(0, 20, (200, 2))
+    model = CollaborativeFilter(4, implicit=implicit).fit(pairs, r.integers(1, 6, 200))
+    asked = [(3, 4), ("3", 4.0), (99, 4), (3, 99), (99, 99), (19, 19)]
+    together = model.predict(asked)
+    for form in (list, np.array):
+        alone = [model.predict(form([pair]))[0] for pair in asked]
+        np.testing.assert_allclose(alone, together, rtol=1e-6)

@@ -133,3 +133,25 @@ def test_a_signal_in_the_small_difference_of_two_timestamps(form, rows, loss):
     expected = cost(LinearSVC(loss=loss).fit(rotated, y), rotated, y, power)
     model = LinearSVC(loss=loss).fit(form(X), y)
     assert cost(model, X, y, power) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("rows", [30, 150, 300])
+def test_the_squared_hinge_settles_on_a_few_very_wide_rows(rows):
+    X = np.random.default_rng(0).normal(size=(rows, 4100))
+    sign = np.where(X[:, 0] > 0.3, 1.0, -1.0)
+    # Every row is inside the margin, so the optimum is that of ridge regression
+    Z = X - X.mean(axis=0)
+    beta = np.linalg.solve(Z @ Z.T + np.eye(rows) / 2, sign - sign.mean())
+    assert (beta * sign > 0).all()
+    model = LinearSVC(loss="squared_hinge", tol=1e-10, max_iter=200).fit(X, sign)
+    np.testing.assert_allclose(model.coef_[0], beta @ Z, atol=1e-6)
+
+
+def test_newton_finishes_a_slow_descent_on_indicator_columns():
+    r = np.random.default_rng(0)
+    levels = np.minimum(r.geometric(0.25, (9000, 10)) - 1, 9)
+    X = scipy.sparse.csr_array(np.eye(10)[levels].reshape(9000, 100))
+    signal = X @ r.normal(size=100) + r.normal(size=9000)
+    y = (signal > np.median(signal)) * 1
+    bound = lower_bound(SVC(kernel="linear").fit(X, y), 2 * y - 1)
+    assert cost(LinearSVC().fit(X, y), X, y) == pytest.approx(bound, rel=1e-9)

@@ -89,6 +89,7 @@ def add_products(units: Array, coef: Array, sums: Array) -> None:
     """`sums += units @ coef`, without reading the weights of a unit that is zero in every row."""
     for j in range(len(coef)):
         for i in range(len(units)):
-            if value := units[i, j]:
+            value = units[i, j]
+            if value != 0:
                 for k in range(coef.shape[1]):
                     sums[i, k] += value * coef[j, k]

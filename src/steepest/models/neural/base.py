@@ -220,7 +220,7 @@ class MultilayerPerceptron(Estimator):
         return network
 
     def _resume(self, rows: MemoryRows, *, rescale: bool) -> Network:
-        network = self._network(rows, self._in_float32)
+        network = self._network(self._widths(rows.n_features), rows, self._in_float32)
         if network.layout.widths != self._requested_widths():
             raise InputError("hidden_layer_sizes has changed, so training cannot continue.")
         if rescale and self._scaling.columns:  # A stream's first rows may say little of its units
@@ -248,9 +248,9 @@ class MultilayerPerceptron(Estimator):
         functions, dtype = (self.activation, self.out_activation_), np.float32 if single else float
         return Network(widths, *functions, dtype, rows.n_rows, rows.is_sparse)
 
-    def _network(self, rows: MemoryRows, single: bool) -> Network:
+    def _network(self, widths: tuple[int, ...], rows: MemoryRows, single: bool) -> Network:
         """The network of `coefs_` and `intercepts_` as they are now: users may have set them."""
-        network = self._empty_network(self._widths(rows.n_features), rows, single)
+        network = self._empty_network(widths, rows, single)
         layers = network.layout.padded_layers(network.weights)
         self._scaling.to_standard(self.coefs_, self.intercepts_, layers)
         return network
@@ -265,16 +265,18 @@ class MultilayerPerceptron(Estimator):
         self._check_parameters()
         rows = self._labelled_rows(X, y, sample_weight, first=False)
         rows.require_finite()
-        return self._passes(self._network(rows, single=False), rows, rows.n_rows)
+        network = self._network(self._widths(rows.n_features), rows, single=False)
+        return self._passes(network, rows, rows.n_rows)
 
     def _predict(self, X: Any, finish: Callable[[Array], Array]) -> Array:
         """`finish` of the last layer's sums in standard units, which have a row for each output."""
         rows = self._rows(self._matrix(X)).held()
-        if prediction.are_few(rows, self._widths(rows.n_features)):
+        widths = self._widths(rows.n_features)
+        if prediction.are_few(rows, widths):
             sums = prediction.direct_sums(rows, self.coefs_, self.intercepts_, self.activation)
             outputs = self._scaling.outputs
             return finish(((sums - outputs.centre) / outputs.scale).T)
-        network = functools.partial(self._network, rows)
+        network = functools.partial(self._network, widths, rows)
         return prediction.by_tiles(rows, self._scaling.features, network, self._in_float32, finish)
 
     def _check_state(self) -> None:

@@ -4,8 +4,7 @@ Users may change a fitted network's weights, so each call reads them afresh. For
 are first packed in standard units; a few rows go straight through them.
 """
 
-import itertools
-import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -95,4 +94,4 @@ def _work(rows: MemoryRows, widths: tuple[int, ...]) -> int:
 
 
 def _weights(widths: tuple[int, ...]) -> int:
-    return sum(map(math.prod, itertools.pairwise(widths)))
+    return sum(map(operator.mul, widths, widths[1:]))

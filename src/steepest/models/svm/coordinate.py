@@ -22,8 +22,9 @@ _MOST_SWEEPS = 20_000
 _CELLS_BETWEEN_REPORTS = 1 << 24
 _LARGEST_SHARE = 0.001  # Of the total variance, for one column
 _STIFF = 0.01  # The intercept's step for each unit of sum(beta), as a share of the total variance
-_DROP = 0.01  # How far the gap falls before rows that were set aside are seen again
-_OVERSHOOT = 1.5  # Over-relaxation, which saves about a third of the sweeps
+_DROP = 0.05  # How far the gap falls before rows that were set aside are seen again
+# Over-relaxation saves a third of the sweeps on tall rows. Wide ones hardly bear on each other
+_TALL_OVERSHOOT, _WIDE_OVERSHOOT = 1.5, 1.15
 
 
 class Coordinates:
@@ -69,7 +70,8 @@ class Coordinates:
             1 - self._scale[self._heavy] ** 2,
             mean[self._heavy],
         )
-        constants = (dual.epsilon, mean @ mean, self._stiffness, _OVERSHOOT)
+        overshoot = _TALL_OVERSHOOT if count > len(mean) else _WIDE_OVERSHOOT
+        constants = (dual.epsilon, mean @ mean, self._stiffness, overshoot)
         state = (coef, sums, self._heavy, heavy, constants, self._intercept_rate)
         order, patience, aim, visited = np.arange(count), math.inf, math.inf, 0
         most = count * (limits.max_iter or _MOST_SWEEPS)

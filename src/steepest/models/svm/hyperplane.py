@@ -30,6 +30,7 @@ _MOST_ROWS_FOR_PAIRS_FIRST = 100
 _PASSES_FOR_PAIRS, _PASSES_BEFORE_PAIRS = 20, 100
 _STIFFEST_FOR_PAIRS = 50  # C times the total variance. Their steps on tall rows grow with it
 _BREACH_FOR_PAIRS = 1e-6
+_NEAR = 0.02  # A duality gap, relative to the cost
 
 
 class Hyperplanes:
@@ -60,7 +61,12 @@ class Hyperplanes:
         if solution and self._X.shape[1] > _WIDEST_FOR_NEWTON:
             return solution
         design, rotation = self._untangled
-        solution = (_squared_hinge if squared else interior_point)(design, dual, limits)
+        if squared:
+            solution = _squared_hinge(design, dual, limits)
+        else:
+            solution = interior_point(
+                design, dual, limits, solution and self._errors(dual, solution)
+            )
         if rotation is not None:
             solution.coef = rotation @ solution.coef
         solution.intercept = self._design.intercept(point_of(self._design, solution))
@@ -80,8 +86,17 @@ class Hyperplanes:
             elif 4 * width > count or self._stiffness(dual) < _STIFFEST_FOR_PAIRS:
                 yield self._by_pairs, _PASSES_FOR_PAIRS + width
         elif is_wide or (is_sparse and count > MOST_ROWS_SOLVED_EXACTLY and not squared):
-            worth = int((width**3 / 5 / cells + cells / count / 2) / 2) + 50
+            worth = int(width**3 / 10 / cells + cells / count / 4 + 150_000 / count) + 12
             yield descend, worth if width <= _WIDEST_FOR_NEWTON else None
+
+    def _errors(self, dual: Dual, solution: Solution) -> Array | None:
+        """Those of an unfinished fit, if it is near enough to the optimum to be worth knowing."""
+        assert solution.coef is not None
+        errors = dual.target - self._X @ solution.coef - solution.intercept
+        half_norm = solution.squared_norm / 2
+        cost = half_norm + dual.loss(errors)
+        least = dual.target @ solution.beta - dual.epsilon * np.abs(solution.beta).sum() - half_norm
+        return errors if abs(cost - least) < _NEAR * cost else None
 
     def _stiffness(self, dual: Dual) -> float:
         return (dual.high - dual.low).max() * self._moments.variance.sum()

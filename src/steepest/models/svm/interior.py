@@ -22,11 +22,24 @@ _EXACT, _ENOUGH = 1e-10, 1e-6
 _FEWEST_ROWS_TO_SCREEN = 8000
 
 
-def interior_point(design: Design, dual: Dual, limits: Limits) -> Solution:
-    """The solution's intercept is that at the design's centre."""
+def interior_point(
+    design: Design, dual: Dual, limits: Limits, errors: Array | None = None
+) -> Solution:
+    """The solution's intercept is that at the design's centre.
+
+    `errors` are `target - prediction` of a model that is nearly right, if there is one.
+    """
     count, width = design.matrix.shape
-    screened = count > max(_FEWEST_ROWS_TO_SCREEN, 60 * width)
-    return (_screened if screened else _follow_path)(design, dual, limits)
+    if errors is not None:
+        return _screened(design, dual, limits, errors, 5 * width + count // 25)
+    if count <= max(_FEWEST_ROWS_TO_SCREEN, 60 * width):
+        return _follow_path(design, dual, limits)
+    size = int(min(count / 4, 1.5 * count ** (2 / 3) * (width + 5) ** (1 / 3)))
+    rough = _fit_sample(design, dual, limits, size)
+    errors = dual.target - design.predict(point_of(design, rough))
+    solution = _screened(design, dual, limits, errors, size)
+    solution.steps += rough.steps
+    return solution
 
 
 def point_of(design: Design, solution: Solution) -> Array:
@@ -123,22 +136,22 @@ def _follow_path(design: Design, dual: Dual, limits: Limits, aim: float = _EXACT
     return Solution(beta, float(path.point[width:].sum()), steps, stop, path.point[:width])
 
 
-def _screened(design: Design, dual: Dual, limits: Limits) -> Solution:
-    """Only rows near the margin need a variable of their own (Portnoy and Koenker, 1997).
-
-    A sample's fit tells which they are. The others are merged into one row for each side that they
-    lie on, which changes nothing if they all stay there. Any that do not are set free.
-    """
-    count, width = design.matrix.shape
-    size = int(min(count / 4, 1.5 * count ** (2 / 3) * (width + 5) ** (1 / 3)))
+def _fit_sample(design: Design, dual: Dual, limits: Limits, size: int) -> Solution:
     sample = _sample(dual, size)
     shares = np.where(dual.high > 0, 1, 0)
     shares = (np.bincount(shares) / np.maximum(np.bincount(shares[sample]), 1))[shares[sample]]
     small = dual.take(sample)
     small = small._replace(low=small.low * shares, high=small.high * shares)
-    solution = _follow_path(design.take(sample), small, limits, aim=1e-3)
-    errors = dual.target - design.predict(point_of(design, solution))
-    sides, steps = _sides(dual, errors), solution.steps
+    return _follow_path(design.take(sample), small, limits, aim=1e-3)
+
+
+def _screened(design: Design, dual: Dual, limits: Limits, errors: Array, size: int) -> Solution:
+    """Only rows near the margin need a variable of their own (Portnoy and Koenker, 1997).
+
+    A rough fit's errors pick `size` of them. The others are merged into one row for each side that
+    they lie on, which changes nothing if they all stay there. Any that do not are set free.
+    """
+    count, sides, steps = len(errors), _sides(dual, errors), 0
     nearness = np.abs(np.abs(errors) - dual.epsilon)
     free = np.zeros(count, bool)
     while 2 * size < count:
