@@ -19,7 +19,15 @@ ESTIMATORS = [
     for public in (getattr(steepest, name) for name in steepest.__all__)
     if isinstance(public, type) and issubclass(public, BaseEstimator)
 ]
-ESTIMATORS.remove(steepest.CollaborativeFilter)  # It takes ids, not columns: see its own tests
+# These take ids, sequences, images or strings, not a table: see their own tests
+for name in (
+    "CollaborativeFilter",
+    "GaussianHMM",
+    "CategoricalHMM",
+    "ConvNetClassifier",
+    "Seq2Seq",
+):
+    ESTIMATORS.remove(getattr(steepest, name))
 X = np.random.default_rng(0).uniform(size=(40, 3))
 Y = np.arange(40) % 3 + 1
 # Y is noise, which a network goes on memorising until its last step.

@@ -85,5 +85,7 @@ def test_invariance(model, change, tolerance):
 
 def test_every_estimator_is_covered():
     public = {getattr(st, name) for name in st.__all__ if name[0].isupper()}
+    # These take sequences, images or strings, and have their invariances in their own tests
+    public -= {st.GaussianHMM, st.CategoricalHMM, st.ConvNetClassifier, st.Seq2Seq}
     estimators = {kind for kind in public if issubclass(kind, BaseEstimator)}
     assert estimators == {type(model) for model, _, _ in CASES}

@@ -19,6 +19,10 @@ class Stored:
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if cls.__module__.startswith("steepest."):
+            if Stored.classes.get(cls.__name__, cls).__module__ != cls.__module__:
+                raise TypeError(
+                    f"Two stored classes are named {cls.__name__}: files would mix them"
+                )
             Stored.classes[cls.__name__] = cls
 
     def _check_state(self) -> None:

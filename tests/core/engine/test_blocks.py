@@ -1,5 +1,6 @@
 """Every kind of block gives the products of plain NumPy."""
 
+import array_api_strict as xp
 import numpy as np
 import pytest
 import scipy.sparse
@@ -7,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from steepest.core.arrays import to_host
 from steepest.core.engine.memory import MemoryRows
+from steepest.core.engine.plain import PlainBlock
 from steepest.core.inputs import as_matrix
 
 
@@ -43,6 +46,32 @@ def test_products(form, count, width, weighted):
     assert_allclose(block.gram(weight, extra), whole.T * each @ whole, atol=1e-10)
     assert_allclose(block.squares(weight), each @ centred**2, atol=1e-10)
     assert_allclose(block.dense(), centred)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@given(count=st.integers(1, 200), width=st.integers(1, 40), weighted=st.booleans())
+def test_the_compiled_blocks_agree_with_the_plain_one(form, count, width, weighted):
+    r = np.random.default_rng(count + width)
+    X = r.integers(-3, 4, (count, width)) * (r.random((count, width)) < 0.5) * 1.0
+    groups, centres = r.integers(0, 3, count), r.normal(size=(4, width))
+    weight, values = r.random(count) if weighted else None, r.normal(size=(2, count))
+
+    def answers(block, there):
+        labels, each, centred = there(groups), there(weight), block.centred(centres[0])
+        yield from (centred.matvec(centres), centred.rmatvec(there(values)), centred.squares(each))
+        yield from (centred.gram(each, there(values.T)), block.distances(centres, centres**2))
+        yield from (block.group_sums(labels, 4, each), *block.group_spread(labels, centres, each))
+        yield from (block.above(1.0).dense(), block.rows_at(groups % count), block.least())
+        if form in ("rows", "columns", "float32"):
+            for pooled in (False, True):
+                yield from block.group_scatter(labels, centres, each, pooled=pooled)
+
+    def to_device(array):
+        return array if array is None else xp.asarray(array, device=xp.Device("device1"))
+
+    compiled = answers(MemoryRows(as_matrix(FORMS[form](X))).gather().X, lambda array: array)
+    for found, plain in zip(compiled, answers(PlainBlock(to_device(X)), to_device), strict=True):
+        assert_allclose(found, to_host(plain), atol=1e-9)
 
 
 @pytest.mark.parametrize("form", ["rows", "columns"])

@@ -1,15 +1,17 @@
-import logging
-
+import dask
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
+
+from steepest.core.engine.cluster import local_cluster
 
 
 @pytest.fixture(scope="package")
 def cluster():
     """Two worker processes on loopback. It is no one's default until a test asks for `client`."""
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **settings) as cluster,
+        # How long a worker goes on asking a dead one for its data
+        dask.config.set({"distributed.comm.timeouts.connect": "8s"}),
+        local_cluster(n_workers=2) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
@@ -17,7 +19,5 @@ def cluster():
 
 @pytest.fixture
 def client(cluster):
-    import dask
-
     with cluster.as_current(), dask.config.set(scheduler="dask.distributed"):
         yield cluster

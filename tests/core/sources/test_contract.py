@@ -153,6 +153,20 @@ def test_same_fit_and_answers(home, name, weighted, request, monkeypatch):
         assert found.score(there, y) == pytest.approx(expected.score(X, columns.get("y")))
 
 
+@pytest.mark.parametrize("kind", [st.GaussianHMM, st.CategoricalHMM])
+@pytest.mark.parametrize("home", HOMES)
+def test_sequences_that_the_parts_cut_through(home, kind, request):
+    r, state = np.random.default_rng(0), np.arange(ROWS) // 40 % 2
+    X = (3.0 * state + r.normal(size=ROWS))[:, None]
+    X = X if kind is st.GaussianHMM else np.digitize(X, [0.5, 2.5]) * 1.0
+    lengths = [3, 1200, 97, 600, 500]
+    there, _ = move(home, X, {}, request)
+    found, expected = (kind(2, tol=1e-9).fit(rows, lengths) for rows in (there, X))
+    assert_close(found.transmat_, expected.transmat_)
+    assert_close(found.predict_proba(there, lengths), expected.predict_proba(X, lengths))
+    assert found.score(there, lengths) == pytest.approx(expected.score(X, lengths))
+
+
 LARGE = ["least squares", "logistic", "lda", "pca", "ica", "k-means", "mixture", "anomalies"]
 
 

@@ -10,6 +10,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from dask.callbacks import Callback
 from sklearn.base import clone
@@ -175,6 +176,12 @@ def test_a_spool_is_shared_with_workers_near_and_far(sees_the_file, joined, monk
             spool.append(X[part], target=y[part])
         found = st.LogisticRegression().fit(joined.share(spool), "target")
     np.testing.assert_allclose(found.coef_, st.LogisticRegression().fit(X, y).coef_, rtol=1e-4)
+
+
+def test_a_local_cluster_listens_on_loopback_alone(cluster):
+    processes = [psutil.Process(), *map(psutil.Process, cluster.run(os.getpid).values())]
+    sockets = [each for process in processes for each in process.net_connections()]
+    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):

@@ -65,22 +65,31 @@ def _holds(place: Place, token: bytes) -> bool:
         return False
 
 
+def local_cluster(**settings: Any) -> Any:
+    """One-thread worker processes, one a core, that no other machine can reach."""
+    from distributed import LocalCluster
+
+    # Without an address of its own, the scheduler's status server would listen on every interface
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(
+        host="127.0.0.1",
+        scheduler_kwargs=quiet,
+        threads_per_worker=1,
+        silence_logs=logging.CRITICAL,
+        **settings,
+    )
+
+
 @contextmanager
 def connected(address: str) -> Iterator[Cluster]:
     """Join the scheduler at `address`; or, for "local", start a cluster on loopback."""
     require_extra("dask", "A scheduler")
-    from distributed import Client, KilledWorker, LocalCluster
+    from distributed import Client, KilledWorker
 
     with ExitStack() as stack:
         target: Any = address
         if address == "local":
-            local = LocalCluster(
-                host="127.0.0.1",
-                dashboard_address=None,
-                threads_per_worker=1,
-                silence_logs=logging.CRITICAL,
-            )
-            target = stack.enter_context(local)
+            target = stack.enter_context(local_cluster())
         try:
             client = stack.enter_context(Client(target, timeout=_SECONDS_TO_CONNECT))
         except (OSError, ValueError) as error:

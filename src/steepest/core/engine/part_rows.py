@@ -12,10 +12,12 @@ import scipy.sparse
 from steepest.core.arrays import Array
 from steepest.core.engine.block import Batch
 from steepest.core.engine.memory import MemoryRows
-from steepest.core.engine.parts import Parts, Shelf
+from steepest.core.engine.parts import Part, Parts, Shelf
 from steepest.core.engine.positions import between_runs, spread_over
 from steepest.core.engine.rows import S, merged
 from steepest.errors import InputError
+
+_MOST_CELLS_SAMPLED = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,7 @@ class PartRows:
         return PartRows(self._parts.changed(lambda rows: rows.select(features)), layout)
 
     def sample(self, size: int) -> MemoryRows:
+        size = min(size, max(_MOST_CELLS_SAMPLED * self.n_rows // max(self.n_stored, 1), 1))
         return (self if size >= self.n_rows else self.take(spread_over(self.n_rows, size))).held()
 
     def draw(self, chance: Callable[[Batch], Array], marks: Array) -> tuple[MemoryRows, Array]:
@@ -215,13 +218,14 @@ def _recut(parts: Parts[MemoryRows], old: Array, new: Array) -> Parts[MemoryRows
         for shelf in parts.shelves
     ]
 
-    def cut(number: int, *items: Any) -> tuple[MemoryRows, None]:
+    def cut(number: int, *items: Any) -> tuple[Part, None]:
         pieces = []
         for k, at in enumerate(range(firsts[number], lasts[number] + 1)):
             rows = build(*items[k * count : (k + 1) * count])
             begin, end = np.clip(new[number : number + 2] - old[at], 0, rows.n_rows)
             pieces.append(rows.take(np.arange(begin, end)))
-        return stacked(pieces), None
+        whole = stacked(pieces)
+        return Part(whole.matrix(), whole.columns), None
 
     shelf, _ = parts.keeper.keep(cut, shelves, range(len(firsts)))
-    return Parts.of(parts.keeper, [shelf], lambda rows: rows, np.diff(new).tolist())
+    return Parts.of(parts.keeper, [shelf], lambda part: MemoryRows(*part), np.diff(new).tolist())

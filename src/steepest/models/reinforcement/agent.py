@@ -14,7 +14,7 @@ from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.models.planning.mdp import require
 from steepest.models.reinforcement.rules import ActionTable, LinearPolicy, Lookahead, best_action
-from steepest.models.reinforcement.spaces import Space
+from steepest.models.reinforcement.spaces import EnvironmentSpace
 from steepest.models.reinforcement.world import Choose, Episode, World, read_mask, world_of
 
 Rule = ActionTable | Lookahead | LinearPolicy
@@ -44,8 +44,8 @@ class Agent(Stored):
     """A learned policy. `episode_rewards` has the total of each episode played while learning."""
 
     rule: Rule
-    observations: Space
-    actions: Space
+    observations: EnvironmentSpace
+    actions: EnvironmentSpace
     choices: Array | None  # The actions that the rule scores, or None if it gives one outright
     episode_rewards: Array
     steps: int
@@ -149,7 +149,7 @@ class Agent(Stored):
             raise InputError("Agent's rule does not match its spaces")
 
 
-def continuous_action(standard: Array, actions: Space) -> Array:
+def continuous_action(standard: Array, actions: EnvironmentSpace) -> Array:
     """The action for numbers on which -1 and 1 are the bounds, where there are two."""
     low, high = actions.low, actions.high
     bounded = np.isfinite(high - low)

@@ -8,7 +8,7 @@ import scipy.linalg
 from steepest.core.arrays import Array
 from steepest.core.stored import Stored
 from steepest.errors import InputError
-from steepest.models.reinforcement.spaces import Space
+from steepest.models.reinforcement.spaces import EnvironmentSpace
 
 _WIDEST = 2_500
 
@@ -24,7 +24,12 @@ class StateFeatures(Stored):
 
     @classmethod
     def around(
-        cls, states: Array, space: Space, n_waves: int, width: float, random: np.random.Generator
+        cls,
+        states: Array,
+        space: EnvironmentSpace,
+        n_waves: int,
+        width: float,
+        random: np.random.Generator,
     ) -> "StateFeatures":
         """For encoded states like these. A wave is `width` standard deviations to the radian."""
         centre, scale, measures = states.mean(axis=0), states.std(axis=0), space.n_measures
@@ -84,7 +89,7 @@ class RidgeSolver:
         return scipy.linalg.cho_solve(self._factor, self.rows.T @ targets, check_finite=False)
 
 
-def require_narrow(space: Space) -> None:
+def require_narrow(space: EnvironmentSpace) -> None:
     if space.encoded_width > _WIDEST:
         raise InputError(
             f"With an indicator for each category, an observation has {space.encoded_width:,} "

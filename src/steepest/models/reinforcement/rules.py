@@ -12,7 +12,7 @@ from steepest.core.arrays import Array
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.models.reinforcement.features import FeatureRegression, StateFeatures
-from steepest.models.reinforcement.spaces import Space
+from steepest.models.reinforcement.spaces import EnvironmentSpace
 
 
 @dataclass(eq=False)
@@ -78,7 +78,7 @@ class LearnedDynamics(Stored):
 class Lookahead(Stored):
     """Each action's reward, plus the discounted value of the state that it should lead to."""
 
-    space: Space
+    space: EnvironmentSpace
     dynamics: LearnedDynamics
     regressor: Any
     discount: float
@@ -93,7 +93,7 @@ class Lookahead(Stored):
 class LinearPolicy(Stored):
     """The log-odds of discrete actions, or the mean of a continuous one."""
 
-    space: Space
+    space: EnvironmentSpace
     regression: FeatureRegression
 
     def scores(self, state: Array) -> Array:

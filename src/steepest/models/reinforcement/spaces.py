@@ -20,7 +20,7 @@ _HUGE = 1e30  # Some environments write the largest float32 for "no bound"
 
 
 @dataclass(eq=False)
-class Space(Stored):
+class EnvironmentSpace(Stored):
     """Any nest of Discrete, MultiDiscrete, MultiBinary and Box, as one row of numbers."""
 
     form: list  # ["number"], ["array", shape, dtype], ["tuple", forms] or ["dict", forms, keys]
@@ -30,7 +30,7 @@ class Space(Stored):
     category: Array  # Whole numbers whose order means nothing
 
     @classmethod
-    def of(cls, space: Any, what: str) -> "Space":
+    def of(cls, space: Any, what: str) -> "EnvironmentSpace":
         leaves: list[tuple[Any, Any, bool, bool]] = []
         form = _describe(space, leaves, what)
         low, high, whole, category = (
@@ -94,7 +94,7 @@ class Space(Stored):
         choices = np.array(list(itertools.product(*axes)))
         return np.where(self.whole, choices.round(), choices)
 
-    def matches(self, other: "Space") -> bool:
+    def matches(self, other: "EnvironmentSpace") -> bool:
         return self.form[0] == other.form[0] and (
             self.low.shape == other.low.shape and self._categories == other._categories
         )

@@ -14,7 +14,7 @@ from steepest.core.parameters import COUNT, NONE, SEED, generator
 from steepest.errors import InputError
 from steepest.models.planning.environments import opened
 from steepest.models.planning.mdp import require
-from steepest.models.reinforcement.spaces import Space
+from steepest.models.reinforcement.spaces import EnvironmentSpace
 
 _LONGEST_EPISODE = 1_000  # Where the environment sets no limit
 _LONGEST_REPEAT = 50
@@ -38,8 +38,8 @@ class World:
         require("random_state", random_state, SEED)
         require("max_episode_steps", max_episode_steps, NONE | COUNT)
         self.env, self.random = env, generator(random_state)
-        self.observations = Space.of(env.observation_space, "observation")
-        self.actions = Space.of(env.action_space, "action")
+        self.observations = EnvironmentSpace.of(env.observation_space, "observation")
+        self.actions = EnvironmentSpace.of(env.action_space, "action")
         self.longest = max_episode_steps or _time_limit(env) or _LONGEST_EPISODE
         self.steps = 0
         self.episode_rewards: list[float] = []
@@ -123,7 +123,7 @@ def world_of(
         yield World(instance, random_state, max_episode_steps)
 
 
-def read_mask(mask: Any, actions: Space) -> Array | None:
+def read_mask(mask: Any, actions: EnvironmentSpace) -> Array | None:
     """Which of a Discrete space's actions are allowed. None if there is no mask, or none is."""
     if mask is None or actions.form[0] != "number":
         return None

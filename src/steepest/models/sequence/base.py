@@ -217,6 +217,8 @@ class HiddenMarkovModel(Estimator):
         return name in vars(self)
 
     def _require_fitted(self) -> None:
+        if self._has("n_features_in_"):  # Otherwise the user may have set the attributes
+            return
         for name in self._attribute_names.values():
             if not self._has(name):
                 raise NotFittedError(
@@ -224,17 +226,17 @@ class HiddenMarkovModel(Estimator):
                 )
 
     def _match_width(self, width: int, first: bool) -> None:
-        if first:
-            self.n_features_in_ = width
-        elif width != self._row_width():
-            raise InputError(
-                f"X has {width} features, but {type(self).__name__} is expecting "
-                f"{self._row_width()} features as input."
-            )
+        if first or self._has("n_features_in_"):
+            super()._match_width(width, first)
 
     def _sequences(self, X: Any, lengths: Any, *, first: bool = False) -> tuple[Rows, int]:
         """The rows in whole sequences, and the number of those."""
         rows = self._weighted_rows(_as_columns(X), first=first)
+        if not first and rows.n_features != self._row_width():
+            raise InputError(
+                f"X has {rows.n_features} features, but {type(self).__name__} is expecting "
+                f"{self._row_width()} features as input."
+            )
         if self._categories:
             column = self.feature_names_in_[min(self._categories.levels)]
             raise InputError(
