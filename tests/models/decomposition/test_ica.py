@@ -6,9 +6,10 @@ from numpy.testing import assert_allclose
 from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 
+from steepest.core.engine.memory import MemoryRows
 from steepest.errors import InputError
-from steepest.models.decomposition._kernels import tanh_in_place
 from steepest.models.decomposition.ica import ICA
+from steepest.models.decomposition.independence import Sources
 
 
 def sources(rows):
@@ -102,13 +103,14 @@ def test_stopping_early_is_reported():
         assert not ICA(max_iter=1).fit(sources(500) @ mixing(6, 6)).converged_
 
 
-def test_the_compiled_tanh():
-    values = np.r_[np.linspace(-30, 30, 2501), 1e-9, 1e200][None]
-    tanh, totals = values.copy(), np.zeros((2, 1))
-    tanh_in_place(tanh, totals)
-    assert_allclose(tanh, np.tanh(values), atol=1e-13, rtol=0)
-    tanh_in_place(values[:, :-1].copy(), totals := np.zeros((2, 1)))
-    values = values[0, :-1]
-    assert_allclose(
-        totals.T[0], [np.logaddexp(values, -values).sum(), (np.tanh(values) ** 2).sum()]
-    )
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("height, width, count", [(1, 1, 1), (449, 9, 5), (2501, 3, 3)])
+def test_the_compiled_pass_follows_its_formulas(height, width, count, order):
+    r = np.random.default_rng(0)
+    gaps = r.standard_cauchy((height, width))
+    X, unmixing = np.array(gaps + 5, order=order), r.normal(size=(count, width))
+    found = Sources.of(MemoryRows(X), np.full(width, 5.0), unmixing)
+    y = unmixing @ gaps.T
+    assert_allclose(found.log_cosh, np.logaddexp(y, -y).mean(axis=1) - np.log(2), rtol=1e-11)
+    assert_allclose(found.products, np.tanh(y) @ y.T / height, atol=1e-12)
+    assert_allclose(found.peakedness, (1 - np.tanh(y) * (np.tanh(y) + y)).mean(axis=1), atol=1e-12)

@@ -106,16 +106,19 @@ def pack(
 
 
 @kernel
-def gram(X: Array, start: int, stop: int, centre: Array, weight: Array, extra: Array) -> Array:
+def gram(
+    X: Array, start: int, stop: int, centre: Array, weight: Array, extra: Array, like: Array
+) -> Array:
     """The Gram matrix of what `pack` writes, a few dozen rows at a time so that they stay in cache.
 
-    BLAS repacks its input and reaches a third to a half of this speed on narrow matrices.
+    Those rows' products have the type of `like`, and their totals are float64. BLAS repacks its
+    input and reaches a third to a half of this speed on narrow matrices.
     """
-    size = len(centre) + extra.shape[1] + 1
-    padded = -(-size // LANES) * LANES
-    height = min(max(3072 // padded, 64), stop - start)
+    size, span = len(centre) + extra.shape[1] + 1, LANES * 8 // like.itemsize
+    padded = -(-size // span) * span
+    height = min(max(3072 // padded, 64 if size < 256 else 128), stop - start)
     # An odd number of cache lines a row keeps the rows out of each other's cache sets
-    tile = aligned_zeros(height, padded | 8)
+    tile = aligned_zeros(height, padded * like.itemsize // 8 | 8).view(like.dtype)
     out = aligned_zeros(padded, padded)
     for first in range(0, stop - start, max(height, 1)):
         count = min(height, stop - start - first)

@@ -84,7 +84,8 @@ def scatter(
     X is read once and in order. Each centred row waits with others of its group, until there are
     enough for a fast product.
     """
-    width, pooled, height = X.shape[1], len(out) == 1, _ROWS_PER_PRODUCT
+    width, pooled = X.shape[1], len(out) == 1
+    height = _ROWS_PER_PRODUCT if width < 256 else 2 * _ROWS_PER_PRODUCT
     padded = -(-width // LANES) * LANES
     tile = aligned_zeros(len(out) * height, padded | 8)
     grams = aligned_zeros(len(out) * padded, padded)

@@ -7,35 +7,40 @@ import functools
 from typing import Any
 
 import numpy as np
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
-from steepest.core.engine.intrinsics import LANES, Code, aligned_zeros, written
+from steepest.core.engine.intrinsics import LANES, Code, aligned_zeros, lanes_of, written
 
-# Totals for LANES rows and this many vectors fill the registers
-_PANEL = 3 * LANES
+# Totals for LANES rows and this many registers of vectors fill the registers
+_PANEL = 3
 # The rows of B that are packed at a time, to stay in the cache
 _RUN = 256
 
 
-def product(A: Array, centre: Array, B: Array, order: Any, *, by_row: bool) -> Array:
-    """`(A - centre) @ B` in the given order, with a centre for each row of A or for each column."""
+def product(
+    A: Array, centre: Array, B: Array, order: Any, *, by_row: bool, dtype: Any = np.float64
+) -> Array:
+    """`(A - centre) @ B` in the given order, with a centre for each row of A or for each column.
+
+    It is computed in `dtype`, which is no narrower than A's.
+    """
     if len(B) != A.shape[1] or len(centre) != A.shape[not by_row]:
         raise ValueError(f"cannot multiply {A.shape}, less {centre.shape}, by {B.shape}")
-    out, centre = np.zeros((len(A), B.shape[1]), order=order), np.ascontiguousarray(centre, float)
+    out, centre = np.zeros((len(A), B.shape[1]), dtype, order), np.ascontiguousarray(centre, dtype)
     centres = (centre, None) if by_row else (None, centre)
-    _for_any_strides(A.itemsize, by_row)(A, *centres, np.asarray(B, float), out)
+    _for_any_strides(A.dtype, out.dtype, by_row)(A, *centres, np.asarray(B, dtype), out)
     return out
 
 
 @functools.cache
-def _for_any_strides(itemsize: int, by_row: bool) -> Any:
+def _for_any_strides(stored: Any, computed: Any, by_row: bool) -> Any:
     """Left to itself, Numba would compile the kernel again for each mix of layouts."""
-    A = types.Array(types.float64 if itemsize == 8 else types.float32, 2, "A", readonly=True)
-    centre, B = A.copy(types.float64, 1, "C"), A.copy(types.float64)
+    A, B = (types.Array(from_dtype(dtype), 2, "A", readonly=True) for dtype in (stored, computed))
+    centre = B.copy(ndim=1, layout="C")
     centres = (centre, types.none) if by_row else (types.none, centre)
     dispatcher: Any = _add_product
     return dispatcher.compile((A, *centres, B, B.copy(readonly=False)))
@@ -45,16 +50,18 @@ def _for_any_strides(itemsize: int, by_row: bool) -> Any:
 def _add_product(
     A: Array, row_centre: Array | None, column_centre: Array | None, B: Array, out: Array
 ) -> None:
-    (height, depth), count = A.shape, B.shape[1]
+    (height, depth), count, span = A.shape, B.shape[1], LANES * 8 // out.itemsize
     run = depth if depth < _RUN else _RUN
-    packed, totals = aligned_zeros(run, -(-count // LANES) * LANES), aligned_zeros(LANES, _PANEL)
+    # An odd number of cache lines a row keeps the rows out of each other's cache sets
+    packed = aligned_zeros(run, -(-count // span) * LANES | 8).view(out.dtype)
+    totals = aligned_zeros(LANES, _PANEL * LANES).view(out.dtype)
     # What to prefetch: the next run of the same rows of A if they are few, or else the next rows
     down, across = (0, run) if A.strides[0] < A.strides[1] < 4096 else (3 * LANES, 0)
     for first in range(0, depth, run):
         length = run if first + run < depth else depth - first
         _pack(B, packed, first, length)
         for top in range(0, height, LANES):
-            for left in range(0, count, _PANEL):
+            for left in range(0, count, _PANEL * span):
                 place = (top, left, first, length, down, across)
                 _add_panel(A, row_centre, column_centre, packed, totals, out, place)
 
@@ -80,14 +87,15 @@ def _pack(_: Any, B: Any, packed: Any, first: Any, length: Any) -> Any:
 def _add_panel(
     _: Any, A: Any, row_centre: Any, column_centre: Any, B: Any, totals: Any, out: Any, place: Any
 ) -> Any:
-    """Add `(A - centre)[top : top + LANES, first : first + length] @ B[:, left:][:, :_PANEL]`."""
+    """Add `(A - centre)[top : top + LANES, first : first + length] @ B[:, left:]`, for a panel."""
+    span = lanes_of(out.dtype)
 
     def write(code: Code, *arguments: Any) -> None:
         builder, size = code.builder, cgutils.intp_t
         top, left, first, length, down, across = cgutils.unpack_tuple(builder, arguments[-1])
         height, count = code.shape(5)
         rows = [code.least(code.plus(top, i), code.plus(height, -1)) for i in range(LANES)]
-        columns = code.least(builder.sub(count, left), size(_PANEL))
+        columns = code.least(builder.sub(count, left), size(_PANEL * span))
 
         def of_A(step: Any, i: int) -> Any:
             j = builder.add(first, step)
@@ -95,17 +103,20 @@ def _add_panel(
                 ahead = builder.add(builder.and_(j, size(LANES - 1)), down)
                 code.prefetch(0, builder.add(top, ahead), builder.add(j, across))
             centre = code.item(2, j) if row_centre == types.none else code.item(1, rows[i])
-            return code.subtract(code.repeated(code.item(0, rows[i], j)), code.repeated(centre))
+            return code.subtract(
+                *(code.repeated(x, span) for x in (code.item(0, rows[i], j), centre))
+            )
 
         def of_B(step: Any, part: int) -> Any:
-            return code.load(3, step, code.plus(left, part * LANES))
+            return code.load(3, step, code.plus(left, part * span), count=span)
 
-        needed = builder.udiv(code.plus(columns, LANES - 1), size(LANES))
-        for parts in range(1, _PANEL // LANES + 1):
+        needed = builder.udiv(code.plus(columns, span - 1), size(span))
+        for parts in range(1, _PANEL + 1):
             with builder.if_then(builder.icmp_signed("==", needed, size(parts))):
-                for i, line in enumerate(code.outer_products(length, of_A, of_B, LANES, parts)):
+                sums = code.outer_products(length, of_A, of_B, LANES, parts, out.dtype)
+                for i, line in enumerate(sums):
                     for part, total in enumerate(line):
-                        code.store(total, 4, i, part * LANES)
+                        code.store(total, 4, i, part * span)
         with cgutils.for_range(builder, columns) as loop:
             # Rows past the end repeat the last one, so all are read before any is written
             column = builder.add(left, loop.index)

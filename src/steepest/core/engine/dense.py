@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.core.arrays import Array, read_only
+from steepest.core.arrays import SINGLE_EPSILON, Array, read_only
 from steepest.core.engine import _dense_kernels as kernels
 from steepest.core.engine import _group_kernels as group_kernels
 from steepest.core.engine._product_kernels import product as centred_product
@@ -31,6 +31,7 @@ class DenseBlock:
 
     __slots__ = ("_centre", "_matrix", "_start", "_stop", "_written", "shape")
     is_compiled = True
+    _like = np.empty(0)  # Has the type of the Gram matrix's products
 
     def __init__(self, matrix: Array, start: int, stop: int, centre: Array | None = None) -> None:
         self._matrix, self._start, self._stop = matrix, start, stop
@@ -41,7 +42,7 @@ class DenseBlock:
         self.shape = (stop - start, matrix.shape[1])
 
     def centred(self, centre: Array) -> "DenseBlock":
-        return DenseBlock(self._matrix, self._start, self._stop, centre)
+        return type(self)(self._matrix, self._start, self._stop, centre)
 
     def filled(self, value: float) -> Array:
         return np.full(self.shape[0], value)
@@ -77,7 +78,8 @@ class DenseBlock:
         extra = NO_EXTRA if extra is None else np.ascontiguousarray(extra)
         count, width = self.shape
         if width <= _WIDEST_FOR_OWN_GRAM:
-            return kernels.gram(self._matrix, self._start, self._stop, self._centre, weight, extra)
+            rows = (self._matrix, self._start, self._stop)
+            return kernels.gram(*rows, self._centre, weight, extra, self._like)
         packed = np.empty((count, width + extra.shape[1] + 1))
         kernels.pack(self._matrix, self._start, count, self._centre, weight, extra, packed)
         return packed.T @ packed
@@ -164,6 +166,34 @@ class DenseBlock:
         if self._written is None:
             self._written = self._matrix[self._start : self._stop] - self._centre
         return self._written
+
+
+class _SingleBlock(DenseBlock):
+    """A float32 block whose large matrix products are in float32 too, after exact centring."""
+
+    __slots__ = ()
+    _like = np.empty(0, np.float32)
+
+    def matvec(self, coef: Array) -> Array:
+        if coef.ndim == 1 or self.shape[0] * self.shape[1] < _FEWEST_CELLS_FOR_OWN_PRODUCT:
+            return super().matvec(coef)
+        rows, near = self._matrix[self._start : self._stop], self._centre.astype(np.float32)
+        out = centred_product(rows, near, coef.T, "C", by_row=False, dtype=np.float32)
+        # What rounding took from the centre matters only far from zero
+        rest = coef @ (near - self._centre)
+        if (np.abs(rest) > SINGLE_EPSILON * np.abs(out[:64]).mean(axis=0)).any():
+            out += rest.astype(np.float32)
+        return out.T
+
+
+def in_own_precision(block: Block) -> Block:
+    """The same rows. If they are float32, products may be so too, which is twice as fast.
+
+    Those are as good as the rows' own digits, but overflow and underflow sooner.
+    """
+    if type(block) is DenseBlock and block._matrix.itemsize == 4:
+        return _SingleBlock(block._matrix, block._start, block._stop, block._centre)
+    return block
 
 
 def block_of(matrix: Array) -> Block:

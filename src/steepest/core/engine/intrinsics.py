@@ -22,6 +22,11 @@ IN_ORDER = ["contract"]
 Vectors = Callable[[Any, int], Any]
 
 
+def lanes_of(dtype: Any) -> int:
+    """How many values of this Numba type fill a register."""
+    return LANES * 64 // dtype.bitwidth
+
+
 class Code:
     """Writes the instructions of an intrinsic. Its arrays are named by their positions."""
 
@@ -72,13 +77,20 @@ class Code:
         )
 
     def outer_products(
-        self, length: Any, left: Vectors, right: Vectors, height: int, width: int
+        self,
+        length: Any,
+        left: Vectors,
+        right: Vectors,
+        height: int,
+        width: int,
+        dtype: Any = types.float64,
     ) -> list[list[Any]]:
         """Sum `left(step, i) * right(step, j)` over `length` steps, for each i and j of a tile.
 
         The sums stay in registers, which the compiler does not arrange by itself.
         """
-        builder, zero = self.builder, ir.VectorType(ir.DoubleType(), LANES)(None)
+        builder, number = self.builder, self.context.get_value_type(dtype)
+        zero = ir.VectorType(number, lanes_of(dtype))(None)
         sums = [
             [cgutils.alloca_once_value(builder, zero) for _ in range(width)] for _ in range(height)
         ]

@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.core.typing import templates
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
+from steepest.core.engine.exponential import power
 from steepest.core.engine.intrinsics import IN_ORDER, LANES, Code, written
 
 # The float64 values in a strip; of float32 it has twice as many. Four strips fit the registers
@@ -131,22 +132,11 @@ def total(_: Any, values: Any) -> Any:
 def exp(_: Any, values: Any) -> Any:
     """e ** x for float64 x <= 0. Below 1e-200 it is 0, which keeps later products normal."""
 
-    def write(builder: Any, x: Any) -> Any:
-        def fused(left: Any, right: Any, added: Any) -> Any:
-            return builder.fadd(builder.fmul(left, right, flags=IN_ORDER), added, flags=IN_ORDER)
+    def write(code: Code, x: Any) -> Any:
+        result = power(code, math.e, x, -460, 0)
+        return _if_less(code.builder, x, x.type(-460.0), x.type(0.0), result)
 
-        rounder = x.type(1.5 * 2**52)
-        twos = fused(x, x.type(1 / math.log(2)), rounder)  # Its last bits are the power of two
-        rest = fused(builder.fsub(twos, rounder, flags=IN_ORDER), x.type(-math.log(2)), x)
-        series = x.type(1 / math.factorial(12))
-        for power in reversed(range(12)):
-            series = fused(series, rest, x.type(1 / math.factorial(power)))
-        bits = ir.VectorType(ir.IntType(64), x.type.count)
-        exponent = builder.shl(builder.add(builder.bitcast(twos, bits), bits(1023)), bits(52))
-        result = builder.fmul(series, builder.bitcast(exponent, x.type), flags=IN_ORDER)
-        return _if_less(builder, x, x.type(-460.0), x.type(0.0), result)
-
-    return values(values), _lanewise(write)
+    return values(values), written(write)
 
 
 @intrinsic

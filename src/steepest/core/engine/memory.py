@@ -1,6 +1,7 @@
 """Rows held in memory, worked on in cache-sized tiles by the thread pool."""
 
 import itertools
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -76,15 +77,18 @@ class MemoryRows:
     def map(self, compute: Callable[[Batch], Array]) -> Array:
         if len(self._edges) == 2:
             return compute(self.gather())
-        first = compute(self._batch(0, 1))  # Tells the shape and type of the result
-        out = np.empty((self.n_rows, *first.shape[1:]), first.dtype)
+        lock, made = threading.Lock(), list[Array]()
 
         def fill(tile: int) -> None:
             start, stop = self._edges[tile : tile + 2]
-            out[start:stop] = compute(self._batch(start, stop))
+            part = compute(self._batch(start, stop))
+            with lock:
+                if not made:  # The first part to be done tells the shape and type of the result
+                    made.append(np.empty((self.n_rows, *part.shape[1:]), part.dtype))
+            made[0][start:stop] = part
 
         run_tasks(fill, len(self._edges) - 1)
-        return out
+        return made[0]
 
     def with_column(self, name: str, compute: Callable[[Batch], Array]) -> "MemoryRows":
         return self.with_values(name, self.map(compute))

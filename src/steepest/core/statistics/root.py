@@ -63,7 +63,10 @@ class Root(Stored):
         if not len(varying):
             return cls(moments.weight, moments.mean, np.zeros((1, len(scale))))
         correlation = moments.scatter[np.ix_(varying, varying)] / scale[varying]
-        values, basis = np.linalg.eigh(correlation / scale[varying, None])
+        correlation /= scale[varying, None]
+        if len(varying) == len(scale) and _is_strong(correlation):
+            return cls(moments.weight, moments.mean, lapack.dpotrf(correlation)[0] * scale)
+        values, basis = np.linalg.eigh(correlation)
         axes = np.zeros((len(values), len(scale)))
         axes[:, varying] = basis.T
         root = np.sqrt(values.clip(0))[:, None] * axes
@@ -90,6 +93,13 @@ class Root(Stored):
         self._expect("weight", ())
         self._expect("mean", (size,))
         self._expect("triangle", *((height, size) for height in range(1, size + 1)))
+
+
+def _is_strong(correlation: Array) -> bool:
+    """True only if no direction is weak. The norm is at least the greatest eigenvalue."""
+    lowered = correlation.copy()
+    lowered.flat[:: len(lowered) + 1] -= _WEAK * np.linalg.norm(correlation)
+    return not lapack.dpotrf(lowered.T, overwrite_a=1, clean=0)[1]
 
 
 def _measure(

@@ -10,7 +10,8 @@ from steepest.core.arrays import EPSILON, Array
 from steepest.core.engine.compiled import kernel
 from steepest.core.engine.intrinsics import LANES, aligned_zeros, minus
 from steepest.core.engine.lanes import STRIP, full_like, load, load_register, sqrt, store
-from steepest.models.cluster._strip_kernels import BEST, LABEL, SECOND, pack, two_nearest
+from steepest.core.engine.strips import pack
+from steepest.models.cluster._strip_kernels import BEST, LABEL, SECOND, two_nearest
 
 # The lines of `tally`: changes in each cluster's weight and rows, arrivals, and their error
 WEIGHT, COUNT, ARRIVALS, ERROR = range(4)

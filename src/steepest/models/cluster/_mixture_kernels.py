@@ -9,7 +9,7 @@ from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
 from steepest.core.engine.intrinsics import aligned_zeros
 from steepest.core.engine.lanes import STRIP, exp, full_like, if_less, load, store, total
-from steepest.models.cluster._strip_kernels import numbered, pack
+from steepest.core.engine.strips import numbered, pack
 
 _STRIPS = 256 // STRIP
 # What `judge` writes
@@ -235,7 +235,7 @@ def factorise(covariances: Array, less: Array, factors: Array, definite: Array) 
 
 
 @kernel
-def quantiles(points: Array, order: Array, weight: Array, out: Array) -> None:
+def quantiles(columns: Array, order: Array, weight: Array, out: Array) -> None:
     """Each column's values at evenly spaced shares of the weight. `order[j]` sorts column j."""
     whole = 0.0
     for i in range(len(weight)):
@@ -245,5 +245,5 @@ def quantiles(points: Array, order: Array, weight: Array, out: Array) -> None:
         for i in order[j]:
             passed += weight[i]
             while place < out.shape[1] and passed > (place + 0.500001) * step:
-                out[j, place] = points[i, j]
+                out[j, place] = columns[j, i]
                 place += 1

@@ -13,16 +13,6 @@ _SPLITTING_STEPS = 4
 
 
 @kernel
-def as_strips(points: Array) -> Array:
-    count, width = points.shape
-    strips = aligned_zeros(-(-count // STRIP) * width, STRIP)
-    for i in range(count):
-        for j in range(width):
-            strips[i // STRIP * width + j, i % STRIP] = points[i, j]
-    return strips
-
-
-@kernel
 def _draw(chances: Array, running: Array, fraction: float) -> int:
     """The row at this fraction of the chances, whose running total by strips is given."""
     left, strip, high = fraction * running[-1], 0, len(running) - 2

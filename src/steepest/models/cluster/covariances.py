@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from steepest.core.arrays import Array
+from steepest.core.engine.threads import run_spans
 from steepest.models.cluster import _mixture_kernels as kernels
 from steepest.models.cluster.gaussians import Densities, Mixture
 
 FORMS = ("full", "tied", "diag", "spherical")
 
 _QUANTILES = 50
+_CELLS_SORTED_AT_ONCE = 1 << 16
 # A Gaussian's standard deviation, in the median steps between that many quantiles
 _STEPS_IN_DEVIATION = 16
 _NO_FACTORS = np.empty((0, 0, 0))
@@ -18,13 +20,23 @@ _ON_THE_FLOOR = 1.001
 _UNLIMITED = 1e12
 
 
-def local_spread(points: Array, weight: Array, deviation: Array) -> tuple[Array, Array]:
+def local_spread(points: Array, weight: Array | None, deviation: Array) -> tuple[Array, Array]:
     """Each column's spread where its values lie, which gaps and outliers do not widen.
 
     Also the usual step between its values, if many are tied.
     """
     values = np.empty((points.shape[1], _QUANTILES))
-    kernels.quantiles(points, np.ascontiguousarray(points.T).argsort(axis=1), weight, values)
+    places = ((np.arange(_QUANTILES) + 0.500001) * (len(points) / _QUANTILES)).astype(np.intp)
+
+    def find(own: slice) -> None:
+        columns = points[:, own].T.copy()
+        if weight is None:
+            columns.sort(axis=1)
+            values[own] = columns[:, places]
+        else:
+            kernels.quantiles(columns, columns.argsort(axis=1), weight, values[own])
+
+    run_spans(find, len(values), min(len(values), 1 + points.size // _CELLS_SORTED_AT_ONCE))
     steps = values[:, 1:] - values[:, :-1]
     ties = (steps <= 1e-12 * (values[:, -1:] - values[:, :1])).sum(axis=1)
     steps.sort(axis=1)

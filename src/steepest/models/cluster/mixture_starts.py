@@ -46,8 +46,7 @@ class Starter:
         even = rows.sample(2 * sample_size(1)).gather()
         self._deviation = np.sqrt(column_moments(rows).variance)
         self.constant = np.flatnonzero(self._deviation == 0)
-        weight = np.ones(even.X.shape[0]) if even.weight is None else even.weight
-        self._spread, steps = local_spread(even.X.dense(), weight, self._deviation)
+        self._spread, steps = local_spread(even.X.dense(), even.weight, self._deviation)
         floor = self._spread**2 * (_FLOOR if reg_covar is None else _FLOOR_FOR_ROUNDING)
         if form == "spherical":
             floor[:] = np.mean(floor[self._deviation > 0] if self._deviation.any() else floor)

@@ -4,9 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from steepest.core.arrays import Array
 from steepest.core.engine.block import Batch
+from steepest.core.engine.intrinsics import aligned
+from steepest.core.engine.lanes import STRIP
 from steepest.core.engine.rows import Rows
 from steepest.core.engine.threads import run_tasks
 from steepest.core.statistics.groups import member_of_each
@@ -25,6 +28,8 @@ _TRIAL_WORK = 2e6
 _WORK_FOR_THREADS = 1e5
 # A wider sparse sample is searched in its leading directions
 _WIDEST_WRITTEN_OUT = 300
+# Up to this many rows of far more columns are searched in the space that they span
+_MOST_ROWS_TURNED = 600
 # Removing a centre costs up to this many times less than its worth, once the others have moved
 _WORTH_RECOVERED = 4
 
@@ -39,15 +44,22 @@ class Trial(NamedTuple):
 class Sample:
     """Weighted points, in an order of their own.
 
-    So neither the rows' order, nor repeats in place of weights, changes what a seed draws.
+    So neither the rows' order, nor repeats in place of weights, changes what a seed draws. With
+    `may_turn`, only the trials' labels are of use: their centres may be in other coordinates.
     """
 
-    def __init__(self, points: Array, weight: Array | None) -> None:
+    def __init__(self, points: Array, weight: Array | None, *, may_turn: bool = False) -> None:
         slant = np.cos(np.arange(1.0, points.shape[1] + 1))
-        self.order = ((points - points[0]) @ slant).argsort()
-        self.points = points.take(self.order, axis=0) - points[self.order[len(points) // 2]]
+        gaps = np.subtract(points, points[0], dtype=np.float64, order="C")
+        self.order = (gaps @ slant).argsort()
+        if may_turn and len(points) <= min(_MOST_ROWS_TURNED, points.shape[1] // 3):
+            gaps += points[0] - points[self.order[len(points) // 2]]
+            self.points = _in_their_span(gaps, self.order)
+        else:
+            self.points = points.take(self.order, axis=0, out=gaps, mode="wrap")
+            self.points -= points[self.order[len(points) // 2]]
         self.weight = np.ones(len(points)) if weight is None else weight[self.order]
-        self._strips = kernels.as_strips(self.points)
+        self._strips = _as_strips(self.points)
 
     def seeded(self, draws: Array, by_error: bool = True, steps: int = _TRIAL_STEPS) -> Trial:
         """k-means from rows picked by `draws`, which has a few uniform numbers a cluster."""
@@ -123,6 +135,22 @@ class Sample:
         return centres, swaps
 
 
+def _in_their_span(points: Array, order: Array) -> Array:
+    """The points in this order, as far apart as they were, in no more columns than rows."""
+    products = np.nan_to_num(points @ points.T)[np.ix_(order, order)]
+    root, pivots, rank, _ = lapack.dpstrf(products)
+    return np.ascontiguousarray(np.triu(root)[: max(rank, 1)].T[pivots.argsort()])
+
+
+def _as_strips(points: Array) -> Array:
+    count, width = points.shape
+    whole, rest = divmod(count, STRIP)
+    strips = aligned((whole + bool(rest)) * width * STRIP, np.float64).reshape(-1, width, STRIP)
+    strips[:whole] = points[: whole * STRIP].reshape(whole, STRIP, width).mT
+    strips[whole:, :, :rest] = points[whole * STRIP :].T
+    return strips.reshape(-1, STRIP)
+
+
 def seed_draws(random: np.random.Generator, trials: int, count: int) -> Array:
     return random.random((trials, count, 4 if count < 20 else 8))
 
@@ -172,7 +200,7 @@ def _centres_of(
 ) -> Array:
     projected = rows.is_sparse and rows.n_features > max(_WIDEST_WRITTEN_OUT, 2 * count)
     points = _leading_coordinates(batch, count, random) if projected else batch.X.dense()
-    sample = Sample(points, batch.weight)
+    sample = Sample(points, batch.weight, may_turn=True)
     trial = sample.best(count, trials, random, by_error)
     if not math.isfinite(trial.inertia):
         reject_overflow(rows)

@@ -46,7 +46,13 @@ def greatest_eigen(matrix: Array, count: int) -> Eigen:
         )
         if len(values) == count:  # Exact ties can defeat the search for a subset
             return Eigen(values[::-1], vectors.T[::-1])
-    values, vectors = np.linalg.eigh(matrix)
+    own = matrix.diagonal()
+    if own.min() > 1e-3 * own.max():
+        values, vectors = np.linalg.eigh(matrix)
+    else:  # With the largest columns first, LAPACK keeps more digits of the small eigenvalues
+        order = np.argsort(-own)
+        values, vectors = np.linalg.eigh(matrix.take(order, axis=0).take(order, axis=1))
+        vectors = vectors.take(order.argsort(), axis=0)
     return Eigen(values[::-1][:count], vectors.T[::-1][:count])
 
 
@@ -60,6 +66,19 @@ def axes_of_moments(moments: Moments, count: int, choose: Callable[[Array], int]
     rank = int(varies.sum())
     axes = _clear_axes(moments.scatter[np.ix_(varies, varies)], count, rank, choose)
     return None if axes is None else axes._replace(vectors=_spread(axes.vectors, varies))
+
+
+def axes_of_rough_moments(
+    moments: Moments, count: int, choose: Callable[[Array], int]
+) -> Axes | None:
+    """The same, from float32 products. None unless the variances have about float32's digits."""
+    own = moments.scatter.diagonal()
+    axes = axes_of_moments(moments, count, choose) if np.isfinite(own).all() else None
+    if axes is None or axes.scatter[-1] < 1e-20 * moments.weight:
+        return None
+    # Rounding follows the columns' own variances, which cancel along a weak axis
+    is_clear = (axes.scatter > 0.1 * (axes.vectors**2 @ own)).all()
+    return axes if is_clear and axes.rest > 0.01 * own.sum() else None
 
 
 def axes_of_root(root: Root, precision: float = EPSILON) -> Axes:
@@ -145,9 +164,22 @@ def _clear_axes(gram: Array, count: int, rank: int, choose: Callable[[Array], in
         return None
     count = min(choose(values.clip(0)), count)
     rest = 1 - float(values[:count].sum()) if count < rank else 0.0
-    if values[count - 1] < _FAINT * values[0] or (count < rank and rest < _FAINT):
+    if count < rank and rest < _FAINT:
         return None
-    return Axes(values[:count] * total, vectors[:count], rest * total, converged)
+    values, vectors = values[:count] * total, vectors[:count]
+    if values[-1] < _FAINT * values[0] and not _keep_their_digits(gram, values, vectors):
+        return None
+    return Axes(values, vectors, rest * total, converged)
+
+
+def _keep_their_digits(gram: Array, values: Array, vectors: Array) -> bool:
+    """Axes that are faint only because of their columns' units often do, and a product shows it."""
+    if len(values) < len(gram) or values[-1] < 1e-12 * values[0]:
+        return False
+    if (values < 1e3 * _FAINT * (vectors**2 @ gram.diagonal())).any():
+        return False
+    white = vectors / np.sqrt(values)[:, None]
+    return bool(np.abs(white @ gram @ white.T - np.eye(len(white))).max() < 1e-9)
 
 
 def _spread(vectors: Array, varies: Array) -> Array:

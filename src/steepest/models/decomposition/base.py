@@ -9,6 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from steepest.core.arrays import EPSILON, Array, beside, is_on_device, namespace
 from steepest.core.engine.block import Batch
+from steepest.core.engine.dense import in_own_precision
 from steepest.core.engine.rows import Rows
 from steepest.core.estimator import Estimator
 from steepest.core.inputs import as_device_matrix, as_matrix
@@ -37,7 +38,13 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         """Each row's score on each component."""
         rows = self._rows(self._matrix(X))
         encoder = np.asfortranarray(self._encoder())
-        return _map_floats(rows, lambda batch: batch.X.centred(self.mean_).matvec(encoder).T)
+        is_single = rows.precision != EPSILON and _suits_single(encoder)
+
+        def scores(batch: Batch) -> Array:
+            block = in_own_precision(batch.X) if is_single else batch.X
+            return block.centred(self.mean_).matvec(encoder).T
+
+        return _map_floats(rows, scores)
 
     def inverse_transform(self, X: Any) -> Array:
         """The rows that these scores stand for."""
@@ -128,7 +135,7 @@ def _map_floats(rows: Rows, compute: Callable[[Batch], Array]) -> Array:
         result = compute(batch)
         xp = namespace(result)
         if rows.precision != EPSILON:
-            result = xp.astype(result, xp.float32)
+            result = xp.astype(result, xp.float32, copy=False)
         cells = result.ravel("K") if xp is np else xp.reshape(result, (-1,))
         if not math.isfinite(cells @ cells) and not xp.all(xp.isfinite(cells)):
             reject_overflow(rows)
@@ -136,6 +143,11 @@ def _map_floats(rows: Rows, compute: Callable[[Batch], Array]) -> Array:
 
     with np.errstate(all="ignore"):
         return rows.map(checked)
+
+
+def _suits_single(vectors: Array) -> bool:
+    sizes = np.abs(vectors).max(axis=1)
+    return bool(sizes.min() > 1e-20 and sizes.max() < 1e20)
 
 
 def signs_of(axes: Array) -> Array:

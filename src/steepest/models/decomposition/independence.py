@@ -19,7 +19,7 @@ from steepest.core.solvers.line_search import Trial, backtrack
 from steepest.core.solvers.newton import apply_bfgs, remember
 from steepest.core.solvers.result import Result, Stop
 from steepest.core.statistics.sums import Sums
-from steepest.models.decomposition._kernels import tanh_in_place
+from steepest.models.decomposition._kernels import contrasts
 
 # The mean of log cosh over a standard Gaussian, and its deviation once the variance is fixed
 _GAUSSIAN_MEAN, _GAUSSIAN_DEVIATION = 0.3745672075, 0.0794
@@ -41,16 +41,19 @@ class Sources(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows, mean: Array, unmixing: Array) -> "Sources":
+        count, width = unmixing.shape
+
         def summarise(batch: Batch) -> Sums:
+            if batch.X.is_compiled and batch.weight is None:
+                totals, across = np.zeros((2, count)), np.zeros((-(-count // 4) * 4, width + 1))
+                stored = (*batch.X.stored_matrix(), batch.X.shape[0])
+                contrasts(*stored, mean, np.ascontiguousarray(unmixing), totals, across)
+                return Sums((totals, across[:count, :width], batch.total_weight()))
             block = batch.X.centred(mean)
             y = block.matvec(unmixing)
-            if block.is_compiled and batch.weight is None:
-                y, totals = np.ascontiguousarray(y), np.zeros((2, len(unmixing)))
-                tanh_in_place(y, totals)
-            else:
-                xp, weight = namespace(y), batch.weighted(block.filled(1.0))
-                log_cosh, y = xp.abs(y) + xp.log1p(xp.exp(-2 * xp.abs(y))), xp.tanh(y)
-                totals = to_host(xp.stack((log_cosh @ weight, y**2 @ weight)))
+            xp, weight = namespace(y), batch.weighted(block.filled(1.0))
+            log_cosh, y = xp.abs(y) + xp.log1p(xp.exp(-2 * xp.abs(y))), xp.tanh(y)
+            totals = to_host(xp.stack((log_cosh @ weight, y**2 @ weight)))
             return Sums((totals, block.rmatvec(batch.weighted(y)), batch.total_weight()))
 
         (log_cosh, squares), across, weight = rows.reduce(summarise)

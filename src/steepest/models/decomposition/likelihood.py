@@ -7,6 +7,7 @@ with the same minima that EM creeps towards. Newton's method takes a few steps t
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -88,6 +89,10 @@ class Likelihood:
         slope = 1 - inverse + excess @ vectors[:factors] ** 2
         return Point(noise, float(cost), slope, values, vectors, factors)
 
+    @cached_property
+    def _start(self) -> Array:
+        return np.random.default_rng(0).standard_normal(((self.count + 11) // 8 * 8, self.size))
+
     def _eigen(self, scale: Array, near: Point | None) -> tuple[Array, Array]:
         R = self._correlation
         if self.is_small:
@@ -97,8 +102,7 @@ class Likelihood:
         def product(block: Array) -> Array:
             return (R(block * scale) if callable(R) else block * scale @ R) * scale
 
-        random = np.random.default_rng(0)
-        start = random.standard_normal(((self.count + 11) // 8 * 8, self.size))
+        random, start = np.random.default_rng(1), self._start.copy()
         if near is not None:
             start[: len(near.vectors)] = near.vectors * np.sqrt(near.noise) * scale
         return leading_eigen(product, start, self.count, Accuracy(1e-8), random)[:2]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from steepest.core import parameters as rule
-from steepest.core.arrays import Array, beside, namespace
+from steepest.core.arrays import EPSILON, Array, beside, namespace
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows
 from steepest.core.estimator import fitting
@@ -21,7 +21,13 @@ from steepest.models.decomposition import axes as routes
 from steepest.models.decomposition.axes import Axes
 from steepest.models.decomposition.base import NARROW, GaussianDecomposition, inverse, signs_of
 from steepest.models.decomposition.lanczos import BLOCK, Accuracy
-from steepest.models.decomposition.scatter import MOST_CELLS, Centred, moments_of, root_of
+from steepest.models.decomposition.scatter import (
+    MOST_CELLS,
+    Centred,
+    moments_of,
+    root_of,
+    rough_moments_of,
+)
 
 _MOST_CELLS_WRITTEN = 1 << 22
 _SHARE = rule.number(lambda value: 0 < value < 1, "a share of the variance between 0 and 1")
@@ -141,18 +147,29 @@ class PCA(GaussianDecomposition):
             return size > 4 * NARROW
         if rows.is_sparse or size < max(500, 6 * count):
             return False
+        is_single = rows.n_rows > rows.n_features and self._suits_single(rows)
         # In multiplications at full speed; the small matrices' share runs at a fraction of it
         vectors = 150 + 4 * count
         passes = 5 * vectors * rows.n_stored + 24 * vectors**2 * size
-        return passes < size * rows.n_stored + 9 * size**2 * min(size, 2.5 * vectors)
+        gram = size * rows.n_stored // (2 if is_single and size <= 2 * NARROW else 1)
+        return passes < gram + 9 * size**2 * min(size, 2.5 * vectors)
+
+    def _suits_single(self, rows: Rows) -> bool:
+        """Whether to try products in float32: for a few axes of many float32 rows and columns."""
+        is_large = rows.n_rows > 2000 and rows.n_features >= 100 and not rows.is_sparse
+        is_free = self.svd_solver == "auto" and self.n_components not in (None, "mle")
+        return rows.precision != EPSILON and is_large and is_free and not rows.has("weight")
 
     def _fit_tall(self, rows: Rows) -> None:
+        if self._suits_single(rows):
+            self._scatter = moments = rough_moments_of(rows)
+            if axes := routes.axes_of_rough_moments(moments, *self._request(moments)):
+                return self._keep(axes, moments)
         self._scatter = moments = moments_of(rows)
         axes = routes.axes_of_moments(moments, *self._request(moments))
         if axes is None:
-            self._fit_root(Root.from_moments(moments, rows))
-        else:
-            self._keep(axes, moments)
+            return self._fit_root(Root.from_moments(moments, rows))
+        return self._keep(axes, moments)
 
     def _fit_wide(self, rows: Rows) -> None:
         if not rows.is_sparse and rows.n_stored > 100 * BLOCK**2:

@@ -7,6 +7,7 @@ import numpy as np
 
 from steepest.core.arrays import Array, to_host
 from steepest.core.engine.block import Batch
+from steepest.core.engine.dense import in_own_precision
 from steepest.core.engine.rows import Rows
 from steepest.core.statistics.moments import Moments, column_moments, reject_overflow
 from steepest.core.statistics.root import Root
@@ -23,6 +24,14 @@ def moments_of(rows: Rows) -> Moments:
     require_room(rows.n_features, rows.n_features)
     moments = rows.reduce(lambda batch: Moments.of(batch.X, batch.weight), quadratic=True)
     return moments.require_finite(rows)
+
+
+def rough_moments_of(rows: Rows) -> Moments:
+    """From products in the rows' own precision, which may have overflowed."""
+    require_room(rows.n_features, rows.n_features)
+    return rows.reduce(
+        lambda batch: Moments.of(in_own_precision(batch.X), batch.weight), quadratic=True
+    )
 
 
 def root_of(rows: Rows, earlier: Root | Moments | None = None) -> Root:

@@ -15,7 +15,7 @@ from steepest.models.decomposition.scatter import moments_of, root_of
 # Only a direction with less than this share of a column's variance is taken for rounding
 _WEAK = 1e-3
 _ROWS_INSPECTED = 4096
-_USUAL_STEPS = (2.0**-31, 2.0**-23, 2.0**-15, *10.0 ** np.arange(-9, 1))
+_USUAL_STEPS = np.array([2.0**-31, 2.0**-23, 2.0**-15, *10.0 ** np.arange(-9, 1)])
 
 
 class Whitening(NamedTuple):
@@ -40,7 +40,7 @@ def whitening_of(rows: Rows, count: int | None) -> Whitening:
     unit = inverse(deviation)
     axes = _all_axes(statistic, unit, rows)
     variances, vectors = axes.scatter / statistic.weight, axes.vectors
-    if (variances < _WEAK).any():
+    if variances.min(initial=1.0) < _WEAK:
         # Rounding to a step adds a twelfth of its square, or a quarter with dither
         rounding = vectors**2 @ (_steps(rows) * unit) ** 2 / 3
         real = variances > np.minimum(rounding, _WEAK)
@@ -77,9 +77,16 @@ def _steps(rows: Rows) -> Array:
     least = np.where(gaps > 0, gaps, np.inf).min(axis=0)
     was_single = (values == values.astype(np.float32)).all(axis=0)
     steps = was_single * 2 * np.finfo(np.float32).eps * np.sqrt((values**2).mean(axis=0))
-    for step in (*_USUAL_STEPS, least):
-        multiples = gaps / step
-        fits = (np.abs(multiples - multiples.round()) < 1e-2).all(axis=0) & (least > 0.5 * step)
+    tried = np.empty((len(_USUAL_STEPS) + 1, 1, len(least)))
+    tried[:-1], tried[-1] = _USUAL_STEPS[:, None, None], least
+    # A few gaps rule out nearly every step
+    for step in tried[(_are_multiples(gaps[:8], tried) & (least > tried[:, 0] / 2)).any(axis=1), 0]:
+        fits = _are_multiples(gaps, step) & (least > step / 2)
         steps = np.where(fits, np.maximum(steps, step), steps)
     # A column of few values is a discrete signal, not a rounded one
     return np.where((gaps > 0).sum(axis=0) >= 32, steps, 0.0)
+
+
+def _are_multiples(gaps: Array, step: Array) -> Array:
+    multiples = gaps / step
+    return np.asarray((np.abs(multiples - multiples.round()) < 1e-2).all(axis=-2))

@@ -14,25 +14,6 @@ STRIP = 3 * LANES
 
 
 @kernel
-def best_classes(scores: Array, out: Array) -> bool:
-    """Write each column's best class, and say if all were clear. `scores[0]` is overwritten.
-
-    A single row of scores holds the log-odds of the second class.
-    """
-    top, spoilt = scores[0], 0
-    for i in range(len(out)):
-        out[i] = len(scores) == 1 and top[i] > 0
-    for k in range(1, len(scores)):
-        row = scores[k]
-        for i in range(len(out)):
-            out[i] = k if row[i] > top[i] else out[i]
-            top[i] = row[i] if row[i] > top[i] or row[i] != row[i] else top[i]
-    for i in range(len(out)):
-        spoilt += not abs(top[i]) < np.inf
-    return spoilt == 0
-
-
-@kernel
 def whitened_distances(
     X: Array, centre: Array, panels: Array, lengths: Array, means: Array, out: Array
 ) -> None:

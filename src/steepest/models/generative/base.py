@@ -1,6 +1,5 @@
 """What the generative classifiers share: learning by merging, and the rule of Bayes."""
 
-import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -8,13 +7,19 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from steepest.core import parameters as rule
-from steepest.core.arrays import Array, beside, namespace, to_host
+from steepest.core.arrays import Array, to_host
+from steepest.core.class_scores import (
+    ScoreOverflowError,
+    best_classes,
+    by_row,
+    log_probabilities,
+    probabilities,
+)
 from steepest.core.engine.block import Batch, Block
 from steepest.core.engine.rows import Rows
 from steepest.core.estimator import Estimator, fitting
 from steepest.core.inputs import as_finite
 from steepest.errors import InputError
-from steepest.models.generative import _kernels as kernels
 
 NUMBERS = rule.Rule(lambda value: np.ndim(value) == 1, "a list of numbers")
 
@@ -41,14 +46,14 @@ class GenerativeClassifier(ClassifierMixin, Estimator):
         return self._add_rows(X, y, sample_weight, classes, first=first)
 
     def predict(self, X: Any) -> Array:
-        codes = self._map_scores(X, _best_classes)
+        codes = self._map_scores(X, best_classes)
         return self.classes_.take(to_host(codes))
 
     def predict_proba(self, X: Any) -> Array:
-        return self._map_scores(X, _probabilities)
+        return self._map_scores(X, probabilities)
 
     def predict_log_proba(self, X: Any) -> Array:
-        return self._map_scores(X, _log_probabilities)
+        return self._map_scores(X, log_probabilities)
 
     def _add_rows(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, first: bool) -> Self:
         rows = self._classification_rows(X, y, sample_weight, first=first, classes=classes)
@@ -112,58 +117,8 @@ class NaiveClassifier(GenerativeClassifier):
         return self._map_scores(X, by_row, relative=False)
 
 
-class ScoreOverflowError(InputError):
-    """No class has a finite score for some row."""
-
-    def __init__(self, message: str = "X is too large: its scores overflow. Use larger units."):
-        super().__init__(message)
-
-
 def log_priors(priors: Array, counts: Array) -> Array:
     """A class with no rows yet has no density, so it cannot be predicted."""
     possible = np.where(counts > 0, priors, 0.0)
     with np.errstate(divide="ignore"):
         return np.log(possible if possible.any() else counts / counts.sum())
-
-
-def by_row(scores: Array) -> Array:
-    """The scores as users see them, with a row for each row of X."""
-    _top(scores)
-    return scores[0, :] if scores.shape[0] == 1 else scores.T
-
-
-def _top(scores: Array) -> Array:
-    xp = namespace(scores)
-    top = xp.max(scores, axis=0)
-    if not math.isfinite(xp.sum(top)):
-        raise ScoreOverflowError
-    return top
-
-
-def _best_classes(scores: Array) -> Array:
-    if not isinstance(scores, np.ndarray):
-        return namespace(scores).argmax(_below_top(scores), axis=0)
-    best = np.empty(scores.shape[1], np.intp)
-    if not kernels.best_classes(scores, best):
-        raise ScoreOverflowError
-    return best
-
-
-def _below_top(scores: Array) -> Array:
-    if scores.shape[0] == 1:
-        scores = scores * beside(scores, np.array([[-0.5], [0.5]]))
-    scores -= _top(scores)
-    return scores
-
-
-def _probabilities(scores: Array) -> Array:
-    xp = namespace(scores)
-    odds = xp.exp(_below_top(scores))
-    odds /= xp.sum(odds, axis=0)
-    return odds.T
-
-
-def _log_probabilities(scores: Array) -> Array:
-    xp, scores = namespace(scores), _below_top(scores)
-    scores -= xp.log(xp.sum(xp.exp(scores), axis=0))
-    return scores.T

@@ -15,14 +15,10 @@ from steepest.core.labels import encode_labels
 from steepest.core.statistics.groups import GroupMoments
 from steepest.core.stored import Stored
 from steepest.errors import InputError
-from steepest.models.generative import _kernels as kernels
-from steepest.models.generative.gaussian_bayes import class_variances
 
 # Whole numbers may be codes if they take at most this many values, with this many rows for each
 MOST_CODES = 10
 ROWS_PER_CODE = 5
-
-_SMOOTHING_OF_VARIANCE = 1e-9
 
 
 class Levels(NamedTuple):
@@ -106,8 +102,17 @@ def _are_whole(values: Array) -> bool:
 
 
 def _may_be_codes(values: Array) -> bool:
-    first = values[: 8 * MOST_CODES]  # Most measurements show themselves at once
-    return _are_whole(first) and len(np.unique(first)) <= MOST_CODES and _are_whole(values)
+    return not are_measurements(values) and _are_whole(values)
+
+
+def are_measurements(columns: Array) -> Array:
+    """Whether their first rows show that these columns are no codes, as most do at once."""
+    first = columns[: 8 * MOST_CODES]
+    clear = (np.rint(first) != first).any(axis=0)
+    if clear.all():
+        return np.asarray(clear)
+    first = np.sort(first, axis=0)
+    return np.asarray(clear | ((first[1:] != first[:-1]).sum(axis=0) >= MOST_CODES))
 
 
 def require_no_infinity(values: Array | Levels, name: str) -> None:
@@ -176,18 +181,12 @@ class ColumnTotals(Stored):
         size = len(self.levels)
         return 0 < size <= 2 or 0 < ROWS_PER_CODE * size <= self.counts.sum()
 
-    def distribution(self, alpha: float) -> "Categorical | Gaussian":
-        if self.counts is not None and self.is_categorical:
-            smoothed = self.counts + alpha
-            table = np.zeros((len(smoothed), len(self.levels) + 1))
-            table[:, :-1] = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
-            return Categorical({name: place for place, name in enumerate(self.levels)}, table)
-        assert self.moments is not None
-        overall, weight = self.moments.overall(), self.moments.weight
-        spread = overall.scatter / (overall.weight or 1.0)
-        variance = class_variances(self.moments, spread, _SMOOTHING_OF_VARIANCE)[:, 0]
-        mean = np.where(weight > 0, self.moments.mean[:, 0], overall.mean[0])
-        return Gaussian(mean, np.sqrt(variance))
+    def as_category(self, alpha: float) -> "Categorical":
+        assert self.counts is not None
+        smoothed = self.counts + alpha
+        table = np.zeros((len(smoothed), len(self.levels) + 1))
+        table[:, :-1] = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
+        return Categorical({name: place for place, name in enumerate(self.levels)}, table)
 
     def check_classes(self, classes: int) -> None:
         if self.moments is not None:
@@ -208,22 +207,7 @@ class Categorical(NamedTuple):
     places: dict[str, int]
     table: Array
 
-    def add_scores(self, values: Array | Levels, scores: Array, name: str) -> None:
+    def add_scores(self, values: Array | Levels, scores: Array) -> None:
         names, codes = values if isinstance(values, Levels) else _levels_of(values)
         places = [self.places.get(level, -1) for level in names]
         scores += self.table.take([*places, -1], axis=1).take(codes, axis=1)
-
-
-class Gaussian(NamedTuple):
-    """Each class's mean and standard deviation. A column that never varied has deviation 0."""
-
-    mean: Array
-    deviation: Array
-
-    def add_scores(self, values: Array | Levels, scores: Array, name: str) -> None:
-        if not self.deviation.all():
-            return
-        if not isinstance(values, Levels):
-            kernels.add_log_densities(values, self.mean, self.deviation, scores)
-        elif values.names:
-            raise InputError(f"Column {name} held numbers in training, but now holds categories.")

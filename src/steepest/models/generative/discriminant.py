@@ -8,13 +8,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from steepest.core import parameters as rule
 from steepest.core.arrays import Array, beside, read_only
+from steepest.core.class_scores import by_row
 from steepest.core.engine.block import Block
 from steepest.core.engine.plain import whitened_distances
 from steepest.core.engine.rows import Rows
 from steepest.core.statistics.groups import Form
 from steepest.errors import InputError
 from steepest.models.generative import _kernels as kernels
-from steepest.models.generative.base import NUMBERS, GenerativeClassifier, by_row, log_priors
+from steepest.models.generative.base import NUMBERS, GenerativeClassifier, log_priors
 from steepest.models.generative.covariance import Covariance, Space
 from steepest.models.generative.linear_scores import Linear
 from steepest.models.generative.scatter import ClassScatter

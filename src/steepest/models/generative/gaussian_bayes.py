@@ -13,15 +13,16 @@ from steepest.core.statistics.groups import GroupMoments, group_moments
 from steepest.models.generative.base import NUMBERS, NaiveClassifier, log_priors
 
 
-def class_variances(moments: GroupMoments, spread: Array, smoothing: float) -> Array:
+def class_variances(
+    weight: Array, mean: Array, variance: Array, spread: Array, smoothing: float
+) -> Array:
     """Each class's variances, plus `smoothing` of each column's own. A constant column's are 0.
 
     A class that shows no spread in a column is given one more row, with the column's variance.
     Otherwise one unusual value would rule the class out, whatever the other columns say.
     """
-    variance = moments.variance
-    flat = variance <= EPSILON**2 * (spread + 4 * moments.mean**2)
-    variance = np.where(flat, spread / (moments.weight[:, None] + 1), variance)
+    flat = variance <= EPSILON**2 * (spread + 4 * mean**2)
+    variance = np.where(flat, spread / (weight + 1), variance)
     return np.where(spread > 0, variance + smoothing * spread, 0.0)
 
 
@@ -59,7 +60,9 @@ class GaussianNB(NaiveClassifier):
         self.class_prior_ = self._priors(self.priors, moments.weight)
         spread = moments.overall().variance
         self.epsilon_ = self.var_smoothing * spread
-        self.var_ = class_variances(moments, spread, self.var_smoothing)
+        self.var_ = class_variances(
+            moments.weight[:, None], moments.mean, moments.variance, spread, self.var_smoothing
+        )
         self._densities = self._describe_densities()
 
     def _describe_densities(self) -> tuple[Array, Array]:

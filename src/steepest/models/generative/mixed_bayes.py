@@ -1,6 +1,6 @@
 """Naive Bayes for a table as it comes: numbers, categories and gaps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
@@ -21,13 +21,13 @@ from steepest.models.generative.base import NUMBERS, NaiveClassifier, log_priors
 from steepest.models.generative.columns import (
     Categorical,
     ColumnTotals,
-    Gaussian,
     Levels,
     read_cells,
     read_series,
     require_no_infinity,
 )
 from steepest.models.generative.count_bayes import LEAST_ALPHA
+from steepest.models.generative.measurements import Gaussians, as_numbers, totals_at_once
 
 
 class _Tally(NamedTuple):
@@ -39,6 +39,14 @@ class _Tally(NamedTuple):
     def merge(self, other: "_Tally") -> "_Tally":
         both = list(map(ColumnTotals.merge, self.columns, other.columns))
         return _Tally(self.classes + other.classes, both or self.columns or other.columns)
+
+
+class _Distributions(NamedTuple):
+    """The categories by position, the columns of numbers, and the `densities` of the others."""
+
+    categories: dict[int, Categorical]
+    numbers: Gaussians
+    densities: tuple[Array, Array]
 
 
 class NaiveBayes(NaiveClassifier):
@@ -97,28 +105,19 @@ class NaiveBayes(NaiveClassifier):
 
     @property
     def categories_(self) -> dict[int, list[str]]:
-        return {j: list(column.places) for j, column in self._of_kind(Categorical)}
+        return {j: list(column.places) for j, column in self._columns.categories.items()}
 
     @property
     def feature_log_prob_(self) -> dict[int, Array]:
-        return {j: column.table[:, :-1] for j, column in self._of_kind(Categorical)}
+        return {j: column.table[:, :-1] for j, column in self._columns.categories.items()}
 
     @property
     def theta_(self) -> Array:
-        return self._gaussian_table("mean")
+        return np.where(self.is_categorical_, np.nan, self._columns.numbers.mean)
 
     @property
     def var_(self) -> Array:
-        return self._gaussian_table("deviation") ** 2
-
-    def _of_kind(self, kind: type) -> Iterator[tuple[int, Any]]:
-        return ((j, column) for j, column in enumerate(self._columns) if isinstance(column, kind))
-
-    def _gaussian_table(self, field: str) -> Array:
-        table = np.full(self._table_shape(), np.nan)
-        for j, column in self._of_kind(Gaussian):
-            table[:, j] = getattr(column, field)
-        return table
+        return np.where(self.is_categorical_, np.nan, self._columns.numbers.deviation**2)
 
     def _add_rows(self, X: Any, y: Any, sample_weight: Any, classes: Any, *, first: bool) -> Self:
         tables = Tables(X, y=y, weight=sample_weight)
@@ -137,12 +136,13 @@ class NaiveBayes(NaiveClassifier):
                     f"Column {self._name(j)} held numbers in earlier rows, but now holds "
                     "categories. List it in `categorical`."
                 )
-            if column.moments is not None and not np.isfinite(column.moments.overall().scatter[0]):
-                raise InputError(f"Column {self._name(j)} is too large: its squares overflow.")
         self.class_count_, self._totals = tally
         self.class_prior_ = self._priors(self.priors, self.class_count_)
         self._alpha = max(float(self.alpha), LEAST_ALPHA)
         self._columns = self._distributions()
+        if not (finite := np.isfinite(self._columns.numbers.spread)).all():
+            name = self._name(int(finite.argmin()))
+            raise InputError(f"Column {name} is too large: its squares overflow.")
         return self
 
     def _tally(self, kinds: list[str], part: Part) -> "_Tally":
@@ -153,14 +153,22 @@ class NaiveBayes(NaiveClassifier):
             if not len(kept):
                 return _Tally(np.zeros(count), [])
             table, y, weight = table[kept], y[kept], weight[kept]
-        y, columns = codes_among(y, self.classes_), []
-        for j, kind in enumerate(kinds):
+        y = codes_among(y, self.classes_)
+        found = totals_at_once(table, y, count, weight, kinds)
+
+        def alone(j: int, kind: str) -> ColumnTotals:
             values = self._read(table, j, as_levels=kind == "category")
-            columns.append(ColumnTotals.of(values, y, count, weight, kind))
+            return ColumnTotals.of(values, y, count, weight, kind)
+
+        columns = [found.get(j) or alone(j, kind) for j, kind in enumerate(kinds)]
         return _Tally(weight_by_group(y, count, weight), columns)
 
-    def _distributions(self) -> list[Categorical | Gaussian]:
-        return [totals.distribution(self._alpha) for totals in self._totals]
+    def _distributions(self) -> _Distributions:
+        totals, is_category = self._totals, self.is_categorical_
+        positions = np.flatnonzero(is_category).tolist()
+        categories = {j: totals[j].as_category(self._alpha) for j in positions}
+        numbers = Gaussians.of([column.moments for column in totals], len(self.classes_))
+        return _Distributions(categories, numbers, numbers.densities(~is_category))
 
     _columns = cached_property(_distributions)
 
@@ -169,12 +177,24 @@ class NaiveBayes(NaiveClassifier):
     ) -> Array:
         self._require_fitted()
         table = self._table(X, first=False)
-        priors = log_priors(self.class_prior_, self.class_count_)
-        scores = np.repeat(priors[:, None], len(table), axis=1)
+        (categories, numbers, densities), width = self._columns, table.shape[1]
+        matrix = as_numbers(table) if len(categories) < width else None
         with np.errstate(all="ignore"):
-            for j, column in enumerate(self._columns):
+            scores = None if matrix is None else numbers.scores(matrix, *densities)
+            left = range(width) if scores is None else categories
+            scores = np.zeros((len(self.classes_), len(table))) if scores is None else scores
+            scores += log_priors(self.class_prior_, self.class_count_)[:, None]
+            for j in left:
                 values = self._read(table, j, as_levels=self._totals[j].moments is None)
-                column.add_scores(values, scores, self._name(j))
+                if j in categories:
+                    categories[j].add_scores(values, scores)
+                elif not isinstance(values, Levels):
+                    numbers.add_scores(j, values, scores)
+                elif values.names and numbers.deviation[:, j].all():
+                    raise InputError(
+                        f"Column {self._name(j)} held numbers in training, but now holds "
+                        "categories."
+                    )
             return finish(scores)
 
     def _table(self, X: Any, *, first: bool) -> Any:

@@ -6,8 +6,8 @@ from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
 from steepest.core.engine.intrinsics import aligned_zeros
 from steepest.core.engine.lanes import STRIP, load, store, total
+from steepest.core.engine.strips import numbered, pack
 from steepest.models.cluster._mixture_kernels import add_moments, log_joint
-from steepest.models.cluster._strip_kernels import numbered, pack
 
 _STRIPS = 256 // STRIP
 # A table of symbols ends with lines for these three
