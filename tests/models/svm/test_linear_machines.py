@@ -139,12 +139,10 @@ def test_a_signal_in_the_small_difference_of_two_timestamps(form, rows, loss):
 def test_the_squared_hinge_settles_on_a_few_very_wide_rows(rows):
     X = np.random.default_rng(0).normal(size=(rows, 4100))
     sign = np.where(X[:, 0] > 0.3, 1.0, -1.0)
-    # Every row is inside the margin, so the optimum is that of ridge regression
-    Z = X - X.mean(axis=0)
-    beta = np.linalg.solve(Z @ Z.T + np.eye(rows) / 2, sign - sign.mean())
-    assert (beta * sign > 0).all()
-    model = LinearSVC(loss="squared_hinge", tol=1e-10, max_iter=200).fit(X, sign)
-    np.testing.assert_allclose(model.coef_[0], beta @ Z, atol=1e-6)
+    model = LinearSVC(loss="squared_hinge", tol=1e-12, max_iter=200).fit(X, sign)
+    pull = 2 * sign * np.maximum(1 - sign * model.decision_function(X), 0)
+    np.testing.assert_allclose(pull @ X, model.coef_[0], atol=1e-4)
+    assert abs(pull.sum()) < 1e-4
 
 
 def test_newton_finishes_a_slow_descent_on_indicator_columns():

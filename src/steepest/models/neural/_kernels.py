@@ -13,7 +13,7 @@ from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
 from steepest.core.engine.exponential import power
 from steepest.core.engine.intrinsics import written
-from steepest.models.neural._product import multiply
+from steepest.models.neural._product import add_multiple, multiply
 
 IDENTITY, RELU, LOGISTIC, TANH, SOFTMAX, EXP = range(6)
 # The columns of a layout's table, which has a row for each layer
@@ -123,7 +123,7 @@ def _load(
             for j in range(stride):
                 target[j] = source[j]
             for at in range(bounds[rows[i]], bounds[rows[i] + 1]):
-                _add_multiple(values[at], weights[columns[at] * stride :], target, stride)
+                add_multiple(values[at], weights, columns[at] * stride, target, 0, stride)
 
 
 @kernel
@@ -142,16 +142,9 @@ def _scatter(
     for j in range(0 if add else (width + 1) * stride):
         slopes[j] = 0
     for i in range(len(rows)):
-        error = errors[i * stride :]
-        _add_multiple(errors.dtype.type(1), error, slopes[width * stride :], stride)
+        add_multiple(1.0, errors, i * stride, slopes, width * stride, stride)
         for at in range(bounds[rows[i]], bounds[rows[i] + 1]):
-            _add_multiple(values[at], error, slopes[columns[at] * stride :], stride)
-
-
-@kernel
-def _add_multiple(factor: float, source: Array, target: Array, count: int) -> None:
-    for j in range(count):
-        target[j] += factor * source[j]
+            add_multiple(values[at], errors, i * stride, slopes, columns[at] * stride, stride)
 
 
 @kernel

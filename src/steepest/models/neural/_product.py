@@ -1,4 +1,4 @@
-"""The product of two matrices, for kernels.
+"""Products of matrices, for kernels.
 
 BLAS would repack both sides at every step, which on a mini-batch costs about as much as the sums.
 """
@@ -19,6 +19,25 @@ _RUN = 512
 
 # The places of `multiply`'s arrays
 _LEFT, _RIGHT, _OUT = range(3)
+
+
+@intrinsic
+def add_multiple(
+    _: Any, factor: Any, source: Any, start: Any, target: Any, place: Any, count: Any
+) -> Any:
+    """`target[place:][:count] += factor * source[start:][:count]`, in whole registers.
+
+    On so short a row, the compiler's own loop would spend most of its time on set-up.
+    """
+    whole, lanes = types.intp, LANES * 64 // target.dtype.bitwidth
+
+    def write(code: Code, factor: Any, _: Any, start: Any, __: Any, place: Any, count: Any) -> None:
+        builder, factor = code.builder, code.repeated(factor, lanes)
+        with cgutils.for_range_slice(builder, count.type(0), count, count.type(lanes)) as (j, _):
+            added, at = code.load(1, builder.add(start, j), count=lanes), builder.add(place, j)
+            code.store(code.add_product(code.load(3, at, count=lanes), factor, added), 3, at)
+
+    return types.void(target.dtype, source, whole, target, whole, whole), written(write)
 
 
 @intrinsic

@@ -23,6 +23,7 @@ _FEWEST_WEIGHTS_SLOW_TO_PACK = 20_000
 _ROWS_LIKE_PACKING = 8  # Packing takes as long as this many dense rows do without it
 # Work is rows times weights
 _LEAST_WORK_FOR_THREADS = 16_000_000
+_SPARSE_COST = 5  # What a stored value costs beyond a dense one
 _TILE_WORK, _TILE_CELLS = 1 << 28, 1 << 19  # Of a pair of tiles
 
 
@@ -84,6 +85,8 @@ def by_tiles(
 def _tile_count(rows: MemoryRows, widths: tuple[int, ...]) -> int:
     """Enough to share among threads and to stay in cache."""
     work, cells = _work(rows, widths), rows.n_stored
+    if rows.is_sparse:
+        work += _SPARSE_COST * cells * widths[1]
     if work < _LEAST_WORK_FOR_THREADS and cells < _TILE_CELLS:
         return 1
     return min(2 * max(1, work // _TILE_WORK, cells // _TILE_CELLS, rows.n_rows >> 14), rows.n_rows)

@@ -1,6 +1,6 @@
 """The rows of a linear model, centred on the fly, with a column of ones for the intercept."""
 
-from collections.abc import Callable
+import functools
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from steepest.core.statistics.sums import Sums
 _ROWS_TO_JUDGE = 1000
 _LEAST_PIVOT = 1e-7
 _MOST_CELLS_TO_FILL = 1 << 25
-_MOST_CELLS_IN_ONE_BLOCK = 1 << 18
+_MOST_CELLS_TO_WRITE, _WIDEST_TO_WRITE = 1 << 17, 32
 
 
 class Design:
@@ -24,29 +24,31 @@ class Design:
         self.matrix, self.centre, self._rows = matrix, centre, MemoryRows(matrix)
         self.penalty = np.ones(matrix.shape[1] + (centre is not None))
         self.penalty[matrix.shape[1] :] = 0
-        # A solver makes hundreds of passes, and on few rows their fixed costs would be most of it
-        is_small = matrix.size <= _MOST_CELLS_IN_ONE_BLOCK
-        self._whole = self._centred(self._rows.gather().X) if is_small else None
 
     def predict(self, point: Array) -> Array:
+        if self._written is not None:
+            return self._written @ point
         coef = point[: self._rows.n_features]
-        if self._whole is None:
-            products = self._rows.map(lambda batch: self._centred(batch.X).matvec(coef))
-        else:
-            products = self._whole.matvec(coef)
-        if self.centre is not None:
-            products += point[-1]
-        return products
+        products = self._rows.map(lambda batch: self._centred(batch.X).matvec(coef))
+        return products if self.centre is None else products + point[-1]
 
     def totals(self, values: Array) -> Array:
         """`values @ rows`."""
-        totals, width = np.empty(len(self.penalty)), self._rows.n_features
-        totals[:width] = self._sum(lambda block, values: block.rmatvec(values), values)
-        totals[width:] = values.sum()
-        return totals
+        if self._written is not None:
+            return values @ self._written
+        rows = self._rows.with_values("y", values)
+        (totals,) = rows.reduce(lambda batch: Sums([self._centred(batch.X).rmatvec(batch.y)]))
+        return totals if self.centre is None else np.append(totals, values.sum())
 
     def gram(self, weight: Array) -> Array:
-        gram = self._sum(lambda block, weight: block.gram(weight), weight, quadratic=True)
+        if self._written is not None:
+            return (self._written.T * weight) @ self._written
+        rows = self._rows.with_values("weight", weight)
+        if weight.any() and not weight.all():
+            rows = rows.take(np.flatnonzero(weight))
+        (gram,) = rows.reduce(
+            lambda batch: Sums([self._centred(batch.X).gram(batch.weight)]), quadratic=True
+        )
         return gram[:-1, :-1] if self.centre is None else gram
 
     def untangled(self) -> tuple["Design", Array | None]:
@@ -76,18 +78,15 @@ class Design:
         """The intercept at the origin."""
         return 0.0 if self.centre is None else float(point[-1] - self.centre @ point[:-1])
 
-    def _sum(
-        self, find: Callable[[Block, Array], Array], values: Array, *, quadratic: bool = False
-    ) -> Array:
-        """The total of `find(block, its values)`, to which a row of value zero adds nothing."""
-        if self._whole is not None:
-            return find(self._whole, values)
-        rows = self._rows.with_values("y", values)
-        if quadratic and values.any() and not values.all():
-            rows = rows.take(np.flatnonzero(values))
-        return rows.reduce(
-            lambda batch: Sums([find(self._centred(batch.X), batch.y)]), quadratic=quadratic
-        )[0]
+    @functools.cached_property
+    def _written(self) -> Array | None:
+        """Few rows, written out: a solver makes hundreds of passes, each with a fixed cost."""
+        count, width = self.matrix.shape
+        if width > _WIDEST_TO_WRITE or count * width > _MOST_CELLS_TO_WRITE:
+            return None
+        written = np.ones((count, len(self.penalty)), order="F")
+        written[:, :width] = self._centred(self._rows.gather().X).dense()
+        return written
 
     def _centred(self, block: Block) -> Block:
         return block if self.centre is None else block.centred(self.centre)

@@ -109,16 +109,20 @@ class Hyperplanes:
     def _coordinates(self) -> Coordinates:
         return Coordinates(self._X, self._moments, self._design.centre is not None)
 
+    @functools.cached_property
+    def _linear_kernel(self) -> tuple[Space, Design]:
+        formula = Formula.fitted_to(self._X, self._moments, "linear")
+        return Space(formula, self._X), Design(self._X, formula.centre)
+
     def _by_coordinates(self, dual: Dual, limits: Limits, squared: bool) -> Solution:
         return self._coordinates.solve(dual, limits, self._seed, squared=squared)
 
     def _by_pairs(self, dual: Dual, limits: Limits) -> Solution:
-        formula = Formula.fitted_to(self._X, self._moments, "linear")
-        design, count = Design(self._X, formula.centre), len(dual.target)
+        (space, design), count = self._linear_kernel, len(dual.target)
         limits = limits._replace(
             tol=_BREACH_FOR_PAIRS, max_iter=limits.max_iter and limits.max_iter * count
         )
-        solution = solve_dual(Space(formula, self._X), np.arange(count), dual, limits)
+        solution = solve_dual(space, np.arange(count), dual, limits)
         solution.coef = design.totals(solution.beta)[:-1]
         solution.intercept = design.intercept(point_of(design, solution))
         solution.steps = -(-solution.steps // count)
