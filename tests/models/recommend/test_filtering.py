@@ -297,7 +297,7 @@ def test_one_pair_gets_what_it_gets_among_others(implicit):
     pairs = r.integers(0, 20, (200, 2))
     model = CollaborativeFilter(4, implicit=implicit).fit(pairs, r.integers(1, 6, 200))
     asked = [(3, 4), ("3", 4.0), (99, 4), (3, 99), (99, 99), (19, 19)]
-    together = model.predict(asked)
+    together = model.predict(asked * 2)[: len(asked)]
     for form in (list, lambda pairs: np.array(pairs, object)):
         alone = [model.predict(form([pair]))[0] for pair in asked]
         np.testing.assert_allclose(alone, together, rtol=1e-6)

@@ -253,3 +253,17 @@ def test_a_kernel_too_large_for_float64_does_not_claim_to_converge():
     X, signal = curved(200)
     with pytest.warns(ConvergenceWarning):
         assert not SVC(kernel="poly", gamma=1).fit(X + 1e3, signal > 0).converged_
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "sigmoid"])
+@pytest.mark.parametrize("classes", [2, 9])
+def test_a_few_sparse_rows_get_what_they_get_among_many(kernel, classes):
+    r = np.random.default_rng(0)
+    X = r.random((400, 900)) * (r.random((400, 900)) < 0.02)
+    X[:, 0], X[1, 1:] = r.normal(3, 0.2, 400), 0
+    model = SVC(kernel=kernel, gamma=0.05).fit(scipy.sparse.csr_array(X), np.arange(400) % classes)
+    together = model.decision_function(scipy.sparse.csr_array(X))
+    for few in (X[:1], scipy.sparse.csr_array(X[:3])):
+        np.testing.assert_allclose(
+            model.decision_function(few), together[: few.shape[0]], atol=1e-9
+        )

@@ -17,7 +17,7 @@ from steepest.models.recommend.clicks import ClickProblem, ClickRule, noise_pena
 from steepest.models.recommend.factors import FactorModel
 from steepest.models.recommend.ids import Ids
 from steepest.models.recommend.links import Links
-from steepest.models.recommend.pairs import lone_pair, read_observations, split_pairs
+from steepest.models.recommend.pairs import few_pairs, read_observations, split_pairs
 from steepest.models.recommend.ratings import RatingProblem, RatingRule
 from steepest.models.recommend.sweeps import alternate
 from steepest.models.recommend.vectors import as_vectors, scores_of_pairs
@@ -188,8 +188,8 @@ class CollaborativeFilter(FactorModel):
     def predict(self, pairs: Any) -> Array:
         """Each pair's rating, within the range seen; or with `implicit`, a liking near 0 to 1."""
         self._require_fitted()
-        if pair := lone_pair(pairs):
-            return np.array([self._predict_one(*pair)])
+        if few := few_pairs(pairs):
+            return np.array(list(map(self._predict_one, few)))
         users, items = split_pairs(pairs)
         users, items = self._users.places(users), self._items.places(items)
         scores = scores_of_pairs(self._user_vectors, self._item_vectors, users, items)
@@ -254,15 +254,16 @@ class CollaborativeFilter(FactorModel):
             users, items, values = (column[values > 0] for column in (users, items, values))
         return Links.of(users, items, values, (count, len(self._items)), add=clicks)
 
-    def _predict_one(self, user: Any, item: Any) -> float:
+    def _predict_one(self, pair: Any) -> float:
         """`predict` without arrays, which would take five times as long."""
-        user, item, rule = self._users.place(user), self._items.place(item), self._rule
+        user, item, rule = self._users.place(pair[0]), self._items.place(pair[1]), self._rule
         score = pair_score(self._user_vectors, self._item_vectors, user, item)
         if isinstance(rule, ClickRule):
             return score if self._history.has_links(user) else self._shares[item]
         if user == len(self._user_vectors) - 1 and item == len(self._item_vectors) - 1:
             score = 0.0
-        return min(max(score * rule.scale + rule.mean, self._range[0]), self._range[1])
+        rating, (low, high) = score * rule.scale + rule.mean, self._range
+        return low if rating < low else high if rating > high else rating
 
     def _in_units(self, scores: Array) -> Array:
         if isinstance(self._rule, RatingRule):

@@ -11,17 +11,23 @@ from steepest.core.inputs import as_numbers, require_rows
 from steepest.errors import InputError
 
 _LARGEST_RATING = 1e150
+_FEW = 6
 _IDS = {int, str, float, np.int64, np.int32, np.str_}
 
 
-def lone_pair(pairs: Any) -> Any:
-    """The user and the item, if a list or an array plainly holds just one pair."""
+def few_pairs(pairs: Any) -> Any:
+    """A list of (user, item), if a list or an array plainly holds just a few. Otherwise None."""
     if type(pairs) is np.ndarray:
-        return pairs.tolist()[0] if pairs.shape == (1, 2) and pairs.dtype.kind != "M" else None
-    is_one = type(pairs) is list and len(pairs) == 1 and type(pairs[0]) in (tuple, list)
-    if is_one and len(pair := pairs[0]) == 2 and type(pair[0]) in _IDS and type(pair[1]) in _IDS:
-        return pair
-    return None
+        is_plain = pairs.shape[1:] == (2,) and len(pairs) <= _FEW and pairs.dtype.kind != "M"
+        return pairs.tolist() if is_plain else None
+    if type(pairs) is not list or len(pairs) > _FEW:
+        return None
+    for pair in pairs:
+        if type(pair) not in (tuple, list) or len(pair) != 2:
+            return None
+        if type(pair[0]) not in _IDS or type(pair[1]) not in _IDS:
+            return None
+    return pairs
 
 
 def split_pairs(pairs: Any) -> tuple[Array, Array]:

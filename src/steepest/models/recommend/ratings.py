@@ -10,7 +10,6 @@ by variational Bayes (as in Lim and Teh, with a variance for each entry):
   films people chose to see says much about their taste, whatever they thought of them.
 """
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +17,7 @@ import numpy as np
 
 from steepest.core.arrays import Array
 from steepest.core.stored import Stored
+from steepest.models.recommend._prior_kernels import PENALTIES, learn_penalties
 from steepest.models.recommend.links import Links, Span
 from steepest.models.recommend.pattern import N_TRAITS, find_directions, traits_of
 from steepest.models.recommend.sweeps import NONE, WARM_STEPS, solve
@@ -26,13 +26,10 @@ from steepest.models.recommend.vectors import LINE, zero_vectors
 # In units of the ratings' deviation
 _FIRST_PENALTY = 4.0
 _FIRST_NOISE = 0.7
-_LEAST_NOISE = 1e-6  # A variance. Float32 resolves no less
-_PENALTIES = (1e-5, 1e6)
 # A factor's penalty is held below this many times the strength of a pattern in pure noise. EM would
 # otherwise switch off every factor of a sparse table before any had found its pattern.
 _FIRST_CEILING, _LAST_CEILING = 0.5, 1.75
 _SWEEPS_TO_LAST_CEILING = 15
-_RELEASE = 100.0
 _TRAIT_PENALTY = 100.0
 _START_FROM_PATTERN, _START_AT_RANDOM = 0.15, 0.05
 
@@ -117,7 +114,7 @@ class _LearningSide(_Side):
         self._inverse = np.linalg.inv(gram + np.diag(self._ridge[:, 0]))
         self._mean_products = gram / gram[0, 0]
         self._change = np.zeros_like(self.effects)
-        self._next_penalty = self.penalty
+        self._next_penalty, self._n_linked = self.penalty, int(np.count_nonzero(counts))
 
     def fit(self, other: _Side, noise: float, ceiling: float) -> float:
         """Return the new estimate of the noise's variance."""
@@ -135,29 +132,14 @@ class _LearningSide(_Side):
             return cost, *(array.astype(np.float64) for array in sums)
 
         cost, pull, squares, doubts = self.links.reduce(improve)
-        count = np.count_nonzero(self.links.counts)
-        doubts = (doubts - (len(self.links) - count) / self.penalty).clip(
-            0
-        )  # Empty rows say nothing
-        variances, factors = squares + noise * doubts + 1e-30, slice(self.n_factors)
-        # Degrees of freedom. Those of a factor that is all doubt have fitted no noise
-        freedom = (count - self.penalty * doubts) * self.free
-        freedom[factors] *= np.sqrt(squares / variances)[factors]
-        fitted = freedom.sum()
-        noise = (cost - self.penalty @ squares + noise * fitted) / len(self.links.values)
-        noise = max(float(noise), _LEAST_NOISE)
         self._change[:] = self._inverse @ (pull - self._ridge * self.effects) * self.free
-        penalty = count * noise / variances
-        penalty[factors] = np.minimum(penalty, self._ceiling(other, noise) * ceiling)[factors]
         self.foreseen = (self.effects * (self._mean_products @ self.effects)).sum(axis=0)
-        self._next_penalty = np.where(self.free, penalty.clip(*_PENALTIES), 1).astype(np.float32)
-        return noise
-
-    def _ceiling(self, other: _Side, noise: float) -> Array:
-        """The strength of a pattern in pure noise; more for a factor that the traits keep alive."""
-        count = len(self.links.values)
-        chance, other_chance = (math.sqrt(noise * count / len(s.links)) for s in (self, other))
-        return chance * np.maximum(1, _RELEASE * other.foreseen * other_chance / noise)
+        self._next_penalty = self.penalty.copy()
+        counts = (len(self.links.values), self._n_linked, len(self.links), len(other.links))
+        entries, foreseen = (self.n_factors, self.bias), other.foreseen
+        return learn_penalties(
+            cost, squares, doubts, noise, counts, entries, foreseen, ceiling, self._next_penalty
+        )
 
 
 class RatingProblem:
@@ -189,8 +171,8 @@ class RatingProblem:
             start *= 4
             for each in (users, items):
                 # A factor carries the root of the ratings' unit, and a bias all of it
-                each.penalty[:n_factors] = np.clip(penalty / self._rule.scale, *_PENALTIES)
-                each.penalty[each.bias] = np.clip(penalty, *_PENALTIES)
+                each.penalty[:n_factors] = np.clip(penalty / self._rule.scale, *PENALTIES)
+                each.penalty[each.bias] = np.clip(penalty, *PENALTIES)
         users.vectors[:, :n_factors] = start
 
     def sweep(self, warmth: float) -> None:

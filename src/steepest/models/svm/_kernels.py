@@ -126,3 +126,12 @@ def gather(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
         row = np.uint64(rows[i])
         for j in range(len(columns)):
             out[i, j] = matrix[row, np.uint64(columns[j])]
+
+
+@kernel
+def half_norms(values: Array, bounds: Array, out: Array) -> None:
+    for i in range(len(out)):
+        total = 0.0
+        for at in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
+            total += np.float64(values[at]) ** 2
+        out[i] = total / 2

@@ -9,6 +9,7 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from steepest.core.arrays import Array
 from steepest.core.engine.sparse import parts_of
@@ -16,7 +17,6 @@ from steepest.core.solvers.result import Stop
 from steepest.core.statistics.moments import Moments
 from steepest.models.svm import _coordinate_kernels as kernels
 from steepest.models.svm.dual import Dual, Limits, Solution
-from steepest.models.svm.similarity import centred_sparse
 
 _MOST_SWEEPS = 20_000
 _CELLS_BETWEEN_REPORTS = 1 << 24
@@ -31,8 +31,8 @@ class Coordinates:
     """Rows made ready for the descent, once for any number of problems."""
 
     def __init__(self, X: Any, moments: Moments, fit_intercept: bool) -> None:
-        if not isinstance(X, np.ndarray) or 4 * np.count_nonzero(X) < X.size:
-            X = centred_sparse(X, None)
+        if isinstance(X, np.ndarray) and 4 * np.count_nonzero(X) < X.size:
+            X = scipy.sparse.csr_array(X)
         mean, size = moments.mean, moments.variance
         if not fit_intercept:
             mean, size = np.zeros_like(mean), size + mean**2
@@ -49,7 +49,8 @@ class Coordinates:
             self._mean = np.zeros_like(mean)
         else:
             if (far := mean**2 > 100 * size).any():
-                X, mean = centred_sparse(X, mean * far), mean * ~far
+                ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1)))
+                X, mean = X - ones @ scipy.sparse.csr_array([mean * far]), mean * ~far
             data, *places = parts_of(X)
             self._rows = (data * self._scale.take(X.indices), *places)
             self._mean = mean * self._scale

@@ -28,7 +28,7 @@ _WIDEST_FOR_NEWTON_FIRST = 300
 _WIDEST_FOR_NEWTON = 4000
 _MOST_ROWS_FOR_PAIRS_FIRST = 100
 _PASSES_FOR_PAIRS, _PASSES_BEFORE_PAIRS = 20, 100
-_STIFFEST_FOR_PAIRS = 50  # C times the total variance. Their steps on tall rows grow with it
+_STIFFEST_FOR_PAIRS = 15  # C times the total variance. Their steps on tall rows grow with it
 _BREACH_FOR_PAIRS = 1e-6
 _NEAR = 0.02  # A duality gap, relative to the cost
 

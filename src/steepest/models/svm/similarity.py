@@ -12,9 +12,10 @@ from steepest.core.arrays import Array, read_only
 from steepest.core.engine.intrinsics import aligned
 from steepest.core.engine.threads import run_spans
 from steepest.core.statistics.moments import Moments
+from steepest.core.statistics.units import Units
 from steepest.errors import InputError
 from steepest.models.svm import _tile_kernels as tiles
-from steepest.models.svm._kernels import gather
+from steepest.models.svm._kernels import gather, half_norms
 
 _CELLS_AT_ONCE = 1 << 20
 _OPERATIONS_A_TASK = 1 << 25
@@ -30,7 +31,7 @@ class Columns(Protocol):
     padded: int
 
     def values(self, points: Any, rows: Array) -> Array:
-        """The matrix, followed by columns of padding up to `padded`."""
+        """The matrix, perhaps followed by columns of padding up to `padded`."""
 
     def write(self, points: Any, rows: Array, out: Array, lines: Array) -> None:
         """`out[lines] = values`."""
@@ -77,14 +78,15 @@ class Formula:
     def points(self, X: Any, dtype: Any = np.float64) -> Points:
         scale = math.sqrt(self.gamma * (2 / math.log(2) if self.name == "rbf" else 1))
         if self.sparse:
-            X = centred_sparse(X, self.centre)
-            data = (X.data * scale).astype(dtype, copy=False)
-            squares = scipy.sparse.csr_array((data * data, X.indices, X.indptr), shape=X.shape)
-            norms = (squares @ np.full(X.shape[1], 0.5)).astype(dtype, copy=False)
-            cells = data, X.indices.astype(np.uint32), X.indptr.astype(np.uint64)
-            return Points(
-                cells, norms, X.shape[1], _FUNCTION_COST + SPARSE_COST * X.nnz / len(norms)
-            )
+            X = scipy.sparse.csr_array(X) if isinstance(X, np.ndarray) else X
+            centre = np.zeros(X.shape[1]) if self.centre is None else self.centre
+            units = Units(centre, np.full(X.shape[1], 1 / scale if scale else math.inf))
+            data, features, bounds = units.tile(X, 0, X.shape[0], dtype)[0]
+            norms = np.empty(X.shape[0], dtype)
+            half_norms(data, bounds, norms)
+            cost = _FUNCTION_COST + SPARSE_COST * bounds[-1] / max(len(norms), 1)
+            cells = data, features.view(np.uint32), bounds.view(np.uint64)  # type: ignore[union-attr]
+            return Points(cells, norms, X.shape[1], cost)
         dense = np.empty(X.shape, dtype)
         height = max(1, _CELLS_AT_ONCE // 16 // X.shape[1])
         centre = np.float64(0) if self.centre is None else self.centre
@@ -121,7 +123,7 @@ class Panels:
         self._norms[: self.count] = points.norms[index]
         self._tanh = formula.name == "sigmoid"
         kind = {"linear": tiles.PRODUCT, "rbf": tiles.GAUSSIAN}.get(formula.name, tiles.POWER)
-        self._width, self._points, self._index = width, points, index
+        self._formula, self._width, self._points, self._index = formula, width, points, index
         self._panels = None
         if not formula.sparse:
             self._panels = aligned(self.padded * points.depth, dtype)
@@ -132,6 +134,9 @@ class Panels:
         self._function = kind, 1 if self._tanh else int(formula.degree), float(formula.coef0)
 
     def values(self, points: Points, rows: Array) -> Array:
+        if self._suits_a_swap(rows):
+            turned = Panels(self._formula, points, rows).values(self._points, self._index)
+            return turned[:, : len(rows)].T
         out = aligned(len(rows) * self.padded, self._norms.dtype, np.empty)
         out = out.reshape(len(rows), self.padded)
         self.write(points, rows, out, np.arange(len(rows)))
@@ -149,7 +154,7 @@ class Panels:
             out[lines] = np.tanh(out[lines])
 
     def sums(self, points: Points, rows: Array, coef: Array) -> Array:
-        if self._tanh or not self.count:
+        if self._tanh or not self.count or self._suits_a_swap(rows):
             return _sums_of_values(self, points, rows, coef)
         dtype = self._norms.dtype
         padded, out = np.zeros(self.padded, dtype), np.empty(len(rows), dtype)
@@ -162,6 +167,10 @@ class Panels:
 
         run_spans(task, len(rows), min(self._tasks(points, rows), max(most, 1)))
         return out
+
+    def _suits_a_swap(self, rows: Array) -> bool:
+        """Sparse panels are made at every call, so a few rows had better be the panel."""
+        return self._panels is None and 0 < len(rows) <= self._width < self.count
 
     def _tasks(self, points: Points, rows: Array) -> int:
         """Each value is the same however the work is shared out."""
@@ -223,16 +232,6 @@ class GivenColumns:
 
     def sums(self, points: Any, rows: Array, coef: Array) -> Array:
         return _sums_of_values(self, points, rows, coef)
-
-
-def centred_sparse(X: Any, centre: Array | None) -> Any:
-    """A float64 CSR matrix of `X - centre`, where `centre` is mostly zeros."""
-    if isinstance(X, np.ndarray) or X.dtype != np.float64:
-        X = scipy.sparse.csr_array(X, dtype=np.float64)
-    if centre is None or not centre.any():
-        return X
-    ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1)))
-    return X - ones @ scipy.sparse.csr_array(centre[None])
 
 
 def _sums_of_values(columns: Columns, points: Any, rows: Array, coef: Array) -> Array:
