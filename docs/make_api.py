@@ -38,11 +38,13 @@ USUAL = {
     *("fit", "fit_predict", "fit_transform", "transform", "inverse_transform"),
     *("predict", "predict_proba", "predict_log_proba", "get_feature_names_out"),
 }
+# Private names, scikit-learn's plumbing, and what only other parts of Steepest call.
+HIDDEN = re.compile(r"_.*|set_\w+_request|get_params|input_columns|predict_rows|rule|trained")
 BUILT_BY_USERS = {"KalmanFilter", "MDP"}
 HEAD = """# API reference
 
 `python docs/make_api.py` writes this page from the docstrings. Import each name from `steepest`.
-Estimators also have the methods that they inherit from scikit-learn, such as `score` and `get_params`.
+Estimators also have the methods that they inherit from scikit-learn, such as `get_params`.
 
 | Guide | Names |
 |---|---|"""
@@ -54,7 +56,7 @@ def public_names():
 
 
 def docstring(thing):
-    """Its own docstring: not a parent's, nor the signature that a dataclass puts in place of one."""
+    """Its own docstring: not a parent's, nor the signature that a dataclass puts in its place."""
     text = inspect.cleandoc(thing.__doc__ or "")
     return "" if text.startswith(f"{getattr(thing, '__name__', '')}(") else text
 
@@ -78,11 +80,14 @@ def paragraphs(text):
     """A docstring as Markdown, with NumPy's sections as lists."""
     for paragraph in text.split("\n\n"):
         section = re.match(r"(\w+)\n-{3,}\n(.*)", paragraph, re.DOTALL)
+        if paragraph.startswith("    "):
+            yield paragraph  # Equations
+            continue
         if not section:
             yield "\n".join(one_line(item) for item in re.split(r"\n(?=- )", paragraph))
             continue
         entries = []
-        for entry in re.split(r"\n(?=\S)", section[2]):
+        for entry in re.split(r"\n(?=\S)", re.sub(r",\n(?=\S)", ", ", section[2])):
             head, _, meaning = entry.partition("\n")
             names, _, kind = head.partition(" : ")
             line = f"- `{names}`" + (f" ({kind})" if kind else "")
@@ -100,10 +105,10 @@ def members(cls):
     # The fields of a job's result are its workings. Its docstring names those for users.
     has_fields = dataclasses.is_dataclass(cls) and not cls.__module__.startswith("steepest.jobs")
     fields = dataclasses.fields(cls) if has_fields else ()
-    listed = [f"`{field.name}`" for field in fields if not field.name.startswith("_")]
+    listed = [f"`{field.name}`" for field in fields if not HIDDEN.fullmatch(field.name)]
     described = []
     for name, member in sorted(own.items()):
-        if re.fullmatch(r"_.*|set_\w+_request", name) or not hasattr(member, "__get__"):
+        if HIDDEN.fullmatch(name) or not hasattr(member, "__get__"):
             continue
         member = getattr(cls, name)
         if is_estimator and name.endswith("_"):

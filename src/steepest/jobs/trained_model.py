@@ -15,7 +15,7 @@ from steepest.errors import InputError
 from steepest.jobs.calibration import Calibration
 from steepest.jobs.cells import amounts_in
 from steepest.jobs.evaluation import evaluate
-from steepest.jobs.predictions import PredictedParts, Predictions, count_rows, parts_of
+from steepest.jobs.predictions import PredictedParts, Predictions, parts_of
 from steepest.jobs.recall import Recall
 from steepest.jobs.target import Target
 from steepest.report.summary import describe_training
@@ -28,6 +28,7 @@ from steepest.tables.memory import Memory
 from steepest.tables.stream import TableStream, open_table
 from steepest.tables.table import Column, ReadOptions, Table
 from steepest.tables.writer import check_output_format, write_table
+from steepest.tables.table import blank_row
 
 _COPIES, _COPIES_OF_PREDICTIONS = 8, 6  # That are held on the way to a file or a score
 
@@ -85,7 +86,7 @@ class TrainedModel(Stored):
     def predict_in_parts(self, table: Any, **options: Any) -> PredictedParts:
         """Like `predict_with_notes`, for a result that is too large to hold."""
         read = self._open(table, options)
-        watch = Watch(self.profile, count_rows(read))
+        watch = Watch(self.profile, read.n_rows)
         parts = (self._beside(*found) for found in self._predict_parts(read, watch, raw=True))
         return PredictedParts(parts, watch.changes)
 
@@ -123,7 +124,7 @@ class TrainedModel(Stored):
 
     def _predict_source(self, source: Any, options: dict[str, Any]) -> np.ndarray:
         read = self._open(source, options)
-        watch = Watch(self.profile, count_rows(read))
+        watch = Watch(self.profile, read.n_rows)
         found = [predicted for _, predicted, _ in self._predict_parts(read, watch, raw=False)]
         _warn(watch.changes(), stacklevel=4)
         return np.concatenate(found)
@@ -177,9 +178,7 @@ class TrainedModel(Stored):
         if not self.columns or len({column.name for column in wanted}) < len(wanted):
             raise InputError("the model's columns are missing or repeated")
         # Whatever else does not fit shows in a trial on one empty row.
-        dtypes = {"number": pl.Float64, "date": pl.Datetime}
-        blank = [pl.Series(c.name, [None], dtypes.get(c.kind, pl.String)) for c in self.columns]
-        predicted, features = self.predict_rows(pl.DataFrame(blank), None)
+        predicted, features = self.predict_rows(blank_row(self.columns), None)
         if predicted.shape != ((1, len(labels)) if labels else (1,)):
             raise InputError("the estimator does not fit the target")
         if self.interval is None:
