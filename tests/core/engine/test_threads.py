@@ -1,6 +1,8 @@
 """Answers do not depend on threads, concurrent callers or forks; and X is not copied."""
 
 import multiprocessing
+import subprocess
+import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +13,7 @@ import scipy.sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from steepest import GLM, LinearRegression, LogisticRegression
-from steepest.core.engine.threads import fold_tasks, run_tasks
+from steepest.core.engine.threads import fold_tasks, run_tasks, serial_blas
 
 
 def everything_fitted(form=np.asarray):
@@ -70,6 +72,29 @@ def test_after_a_fork():
     in_parent = everything_fitted()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert np.array_equal(pool.apply_async(everything_fitted).get(120), in_parent)
+
+
+AFTER_THE_MAIN_THREAD = """
+import threading
+from steepest.core.engine.threads import fold_tasks
+
+def late():
+    threading.main_thread().join()
+    print(fold_tasks(str, 4, str.__add__))
+
+threading.Thread(target=late).start()
+"""
+
+
+def test_a_thread_can_work_after_the_main_one_has_ended():
+    assert subprocess.check_output([sys.executable, "-c", AFTER_THE_MAIN_THREAD]).strip() == b"0123"
+
+
+def test_the_limit_holds_where_no_blas_can_be_asked(monkeypatch):
+    monkeypatch.setattr("steepest.core.engine.threads._blas_libraries", lambda per_thread: [])
+    monkeypatch.setenv("OMP_NUM_THREADS", "7")
+    with serial_blas as count:
+        assert count == 7
 
 
 def test_nested_tasks_merge_in_order():

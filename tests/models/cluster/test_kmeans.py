@@ -179,3 +179,11 @@ def test_a_function_can_give_the_start():
 def test_bad_settings(model, message):
     with pytest.raises(InputError, match=message):
         model.fit(np.arange(20.0).reshape(10, 2))
+
+
+@pytest.mark.parametrize("offset, unit", [(0, 1), (1e9, 1), (0, 1e-100), (0, 1e100)])
+def test_clear_clusters_in_far_more_columns_than_rows(offset, unit):
+    r, planted = np.random.default_rng(0), np.arange(90) % 15
+    X = (r.normal(size=(15, 400))[planted] + 0.3 * r.normal(size=(90, 400)) + offset) * unit
+    labels = KMeans(15).fit(X).labels_
+    assert len(set(labels)) == len(set(zip(labels, planted, strict=True))) == 15

@@ -146,3 +146,24 @@ def test_refusals():
         PCA().fit(scipy.sparse.eye_array(100_000))
     with pytest.raises(InputError, match="from the first batch on"):
         PCA(2).fit(low_rank(30, 1100)).partial_fit(low_rank(30, 1100))
+
+
+@pytest.mark.parametrize("offset, unit", [(0, 1), (1e4, 1), (0, 1e25), (0, 1e-25)])
+@pytest.mark.parametrize("noise, count", [(1.0, 4), (1.0, 30), (1e-3, 10)])
+def test_many_float32_columns_keep_their_digits(noise, count, offset, unit):
+    X = ((low_rank(3000, 120, noise=noise) + offset) * unit).astype("f4")
+    model, truth = PCA(count).fit(X), variances(X)
+    assert_allclose(model.explained_variance_, truth[:count], rtol=1e-6)
+    assert_allclose(model.noise_variance_, truth[count:].mean(), rtol=1e-6)
+    scores = (X - model.mean_) @ model.components_.T
+    assert_allclose(model.transform(X), scores, atol=3e-6 * np.abs(scores).max(), rtol=0)
+
+
+@pytest.mark.parametrize("decades", [3, 5])
+def test_all_components_of_columns_in_mixed_units(decades):
+    X = low_rank(500, 60, noise=1.0) * np.random.default_rng(1).permutation(
+        np.logspace(0, decades, 60)
+    )
+    model = PCA(whiten=True).fit(X)
+    assert_allclose(model.explained_variance_, variances(X), rtol=1e-8)
+    assert_allclose(np.cov(model.transform(X).T), np.eye(60), atol=1e-8)

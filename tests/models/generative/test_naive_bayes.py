@@ -161,3 +161,19 @@ def test_spam_is_filtered_from_raw_text(shared):
     model = make_pipeline(CountVectorizer(), MultinomialNB())
     model.fit(texts[~held_out], labels[~held_out])
     assert model.score(texts[held_out], labels[held_out]) >= 0.98
+
+
+def test_columns_that_are_plain_in_only_some_parts_give_the_model_of_one_fit():
+    r = np.random.default_rng(0)
+    y = np.arange(600) % 3
+    X = r.normal(size=(600, 5)) + y[:, None] + 1e6
+    X[:100:7, 1] = X[500::5, 2] = np.nan
+    X[:300, 3], X[:, 4] = X[:300, 3].round(), r.integers(0, 3, 600)
+    parts = NaiveBayes()
+    for rows in np.split(np.arange(600), 4):
+        parts.partial_fit(X[rows], y[rows], classes=[0, 1, 2])
+    for model in (parts, NaiveBayes().fit(X, y)):
+        assert model.is_categorical_.tolist() == [False] * 4 + [True]
+        assert_allclose(model.var_[:, :4], [np.nanvar(X[y == k, :4], 0) for k in range(3)], 1e-7)
+        # With no gap anywhere, the columns are scored together
+        assert_allclose(model.predict_proba(X[200:400]), model.predict_proba(X)[200:400])

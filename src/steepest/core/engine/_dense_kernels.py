@@ -14,7 +14,24 @@ from steepest.core.engine.intrinsics import LANES, aligned_zeros, minus, prefetc
 @kernel
 def matvec_by_rows(X: Array, start: int, centre: Array, coef: Array, out: Array) -> None:
     rows = X[start : start + len(out)]
-    quarter = len(out) // 4
+    quarter, last = len(out) // 4, len(coef) - 1
+    if 0 <= last < 4:  # Rows this short would be all loop and no work
+        second, third = min(1, last), min(2, last)
+        a, b, c, d = (
+            coef[0],
+            coef[second] * (last > 0),
+            coef[third] * (last > 1),
+            coef[last] * (last > 2),
+        )
+        p, q, r, s = centre[0], centre[second], centre[third], centre[last]
+        for i in range(len(out)):
+            out[i] = (
+                minus(rows[i, 0], p) * a
+                + minus(rows[i, np.uint64(second)], q) * b
+                + minus(rows[i, np.uint64(third)], r) * c
+                + minus(rows[i, np.uint64(last)], s) * d
+            )
+        return
     # Four rows share each load of centre and coef. Far apart, they are four streams to prefetch
     for i in range(quarter):
         a = b = c = d = 0.0

@@ -7,6 +7,7 @@ import functools
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -110,6 +111,13 @@ def _add_panel(
         def of_B(step: Any, part: int) -> Any:
             return code.load(3, step, code.plus(left, part * span), count=span)
 
+        array = code.context.make_array(out)(code.context, builder, arguments[5])
+        stride = builder.extract_value(array.strides, 1)
+        # Without AVX-512, a masked store is slower than a few plain ones
+        in_rows = builder.and_(
+            builder.icmp_signed("==", stride, size(out.dtype.bitwidth // 8)),
+            cgutils.bool_t(LANES == 8),
+        )
         needed = builder.udiv(code.plus(columns, span - 1), size(span))
         for parts in range(1, _PANEL + 1):
             with builder.if_then(builder.icmp_signed("==", needed, size(parts))):
@@ -117,14 +125,36 @@ def _add_panel(
                 for i, line in enumerate(sums):
                     for part, total in enumerate(line):
                         code.store(total, 4, i, part * span)
-        with cgutils.for_range(builder, columns) as loop:
-            # Rows past the end repeat the last one, so all are read before any is written
-            column = builder.add(left, loop.index)
-            updated = [
-                builder.fadd(code.item(5, row, column), code.item(4, i, loop.index))
-                for i, row in enumerate(rows)
-            ]
-            for row, value in zip(rows, updated, strict=True):
-                code.store(value, 5, row, column)
+        with builder.if_else(in_rows) as (by_registers, by_cells):
+            with by_registers, cgutils.for_range(builder, needed) as loop:
+                at = builder.mul(loop.index, size(span))
+                places = [code.address(5, row, builder.add(left, at)) for row in rows]
+                totals = [code.load(4, i, at, count=span) for i in range(LANES)]
+                _add_first_lanes(code, places, totals, builder.sub(columns, at))
+            with by_cells, cgutils.for_range(builder, columns) as loop:
+                # Rows past the end repeat the last one, so all are read before any is written
+                column = builder.add(left, loop.index)
+                updated = [
+                    builder.fadd(code.item(5, row, column), code.item(4, i, loop.index))
+                    for i, row in enumerate(rows)
+                ]
+                for row, value in zip(rows, updated, strict=True):
+                    code.store(value, 5, row, column)
 
     return types.void(A, row_centre, column_centre, B, totals, out, place), written(write)
+
+
+def _add_first_lanes(code: Code, addresses: list[Any], vectors: list[Any], count: Any) -> None:
+    """Add up to `count` lanes of each vector at its address. All are read before any is written."""
+    builder, kind, word = code.builder, vectors[0].type, cgutils.int32_t
+    lanes = ir.VectorType(word, kind.count)(list(range(kind.count)))
+    mask = builder.icmp_signed("<", lanes, code.repeated(builder.trunc(count, word), kind.count))
+
+    def masked(name: str, result: Any, *given: Any) -> Any:
+        name = f"llvm.masked.{name}.v{kind.count}{kind.element.intrinsic_name}.p0"
+        function = ir.FunctionType(result, [value.type for value in given])
+        return builder.call(cgutils.get_or_insert_function(builder.module, function, name), given)
+
+    before = [masked("load", kind, address, word(4), mask, kind(None)) for address in addresses]
+    for address, old, vector in zip(addresses, before, vectors, strict=True):
+        masked("store", ir.VoidType(), builder.fadd(old, vector), address, word(4), mask)

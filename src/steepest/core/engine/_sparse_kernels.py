@@ -4,6 +4,8 @@ import numpy as np
 
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
+from steepest.core.engine.intrinsics import LANES
+from steepest.core.engine.lanes import full_like, load_register, store
 
 
 @kernel
@@ -25,11 +27,26 @@ def rmatvec(data: Array, indices: Array, bounds: Array, values: Array, out: Arra
 
 @kernel
 def matmat(data: Array, indices: Array, bounds: Array, coef: Array, out: Array) -> None:
+    """A row's totals stay in registers. The last few may be computed twice, to fill those."""
+    count = out.shape[1]
     for i in range(len(out)):
-        for k in range(bounds[i], bounds[i + 1]):
-            value, j = data[k], indices[k]
-            for vector in range(out.shape[1]):
-                out[i, vector] += value * coef[j, vector]
+        for first in range(0, count if count >= LANES else 0, 2 * LANES):
+            left, right = min(first, count - LANES), min(first + LANES, count - LANES)
+            near = far = full_like(load_register(out, i, 0), 0)
+            for k in range(bounds[i], bounds[i + 1]):
+                near += load_register(coef, indices[k], left) * data[k]
+                far += load_register(coef, indices[k], right) * data[k]
+            store(out, i, left, near)
+            store(out, i, right, far)
+        for first in range(0, count if count < LANES else 0, 4):
+            p, q = np.uint64(first), np.uint64(min(first + 1, count - 1))
+            r, s = np.uint64(min(first + 2, count - 1)), np.uint64(min(first + 3, count - 1))
+            a = b = c = d = 0.0
+            for k in range(bounds[i], bounds[i + 1]):
+                value, j = data[k], indices[k]
+                a, b = a + value * coef[j, p], b + value * coef[j, q]
+                c, d = c + value * coef[j, r], d + value * coef[j, s]
+            out[i, p], out[i, q], out[i, r], out[i, s] = a, b, c, d
 
 
 @kernel

@@ -48,6 +48,8 @@ class DenseBlock:
         return np.full(self.shape[0], value)
 
     def matvec(self, coef: Array) -> Array:
+        if coef.ndim == 2 and len(coef) == 1:
+            return self.matvec(coef[0])[None]
         if coef.ndim == 2:
             # The result is laid out as `coef` is, so that `matvec(B.T).T` is a row-major `X @ B`
             by_vector = not np.isfortran(coef)
@@ -175,7 +177,10 @@ class _SingleBlock(DenseBlock):
     _like = np.empty(0, np.float32)
 
     def matvec(self, coef: Array) -> Array:
-        if coef.ndim == 1 or self.shape[0] * self.shape[1] < _FEWEST_CELLS_FOR_OWN_PRODUCT:
+        if (
+            coef.size == self.shape[1]
+            or self.shape[0] * self.shape[1] < _FEWEST_CELLS_FOR_OWN_PRODUCT
+        ):
             return super().matvec(coef)
         rows, near = self._matrix[self._start : self._stop], self._centre.astype(np.float32)
         out = centred_product(rows, near, coef.T, "C", by_row=False, dtype=np.float32)

@@ -1,5 +1,6 @@
 """A block of a compressed sparse row matrix."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ class SparseBlock:
     def matvec(self, coef: Array) -> Array:
         out = np.zeros((self.shape[0], *coef.shape[:-1]))
         product = kernels.matvec if coef.ndim == 1 else kernels.matmat
-        product(*self._parts, np.ascontiguousarray(coef.T), out)
+        product(*self._parts, np.ascontiguousarray(coef.T, np.float64), out)
         if self._centre is not None:
             out -= coef @ self._centre
         return np.ascontiguousarray(out.T)
@@ -120,7 +121,8 @@ class SparseBlock:
         return rows
 
     def least(self) -> float:
-        return float(self._own_parts()[0].min(initial=np.inf))
+        values = self._own_parts()[0]
+        return float(values.min(initial=0.0 if len(values) < math.prod(self.shape) else np.inf))
 
     def above(self, threshold: float) -> "SparseBlock":
         data, indices, bounds = self._own_parts()

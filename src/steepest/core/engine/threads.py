@@ -4,13 +4,14 @@ It uses as many threads as BLAS is set to use, so `OMP_NUM_THREADS`, threadpoolc
 workers all limit it. While it works, BLAS itself is held to one thread.
 """
 
+import contextlib
 import contextvars
 import functools
 import itertools
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  Loads SciPy's BLAS, so that it is found with NumPy's
@@ -31,6 +32,12 @@ def _blas_libraries(per_thread: bool) -> list[Any]:
         if per_thread
         == (library.internal_api == "mkl" or getattr(library, "threading_layer", "") == "openmp")
     ]
+
+
+def _threads_allowed() -> int:
+    """For a BLAS that cannot be asked, such as Apple's. joblib and Dask set this variable."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return (limit.isdecimal() and int(limit)) or os.cpu_count() or 1
 
 
 class _Hold:
@@ -57,6 +64,8 @@ class _Hold:
         self._lock, self._users = threading.Lock(), 0
 
     def _set(self, settings: list[int]) -> None:
+        if not settings:
+            return
         for library, setting in zip(_blas_libraries(self._per_thread), settings, strict=True):
             library.set_num_threads(setting)
         OpenBLASController.clear_controlling_thread()  # Or other threads' settings are ignored
@@ -73,7 +82,7 @@ class _SerialBlas(threading.local):
     def __enter__(self) -> int:
         for hold in self._holds:
             hold.add_users(1)
-        return min(self._holds[0].settings + self._holds[1].settings or [os.cpu_count() or 1])
+        return min(self._holds[0].settings + self._holds[1].settings or [_threads_allowed()])
 
     def __exit__(self, *exception: object) -> None:
         for hold in self._holds:
@@ -83,10 +92,32 @@ class _SerialBlas(threading.local):
 serial_blas = _SerialBlas()
 
 
-@functools.cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="steepest")
+class _Helpers:
+    """Threads that wait for jobs. The futures of an executor would double the cost of a call."""
 
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._lock, self._count, self._free = threading.Lock(), 0, 0
+
+    def offer(self, job: Callable[[], None]) -> None:
+        """The job must not raise, and the caller must manage without it."""
+        with self._lock:
+            if self._free <= 0 and self._count < _MOST_THREADS:
+                with contextlib.suppress(RuntimeError):  # The system may have no thread to give
+                    threading.Thread(target=self._serve, name="steepest", daemon=True).start()
+                    self._count, self._free = self._count + 1, self._free + 1
+            if self._count:
+                self._free -= 1
+                self._jobs.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            self._jobs.get()()
+            with self._lock:
+                self._free += 1
+
+
+_pool = functools.cache(_Helpers)
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
@@ -99,35 +130,43 @@ def run_tasks(task: Callable[[int], object], count: int) -> None:
         for number in range(count):
             task(number)
         return
-    numbers = itertools.count()
-    failed = False
+    numbers, errors = itertools.count(), list[BaseException]()
+    tasks = [task]  # Emptied at the end, so that a helper that comes late keeps nothing alive
 
     def work() -> None:
-        nonlocal failed
         try:
-            with serial_blas:
-                while not failed and (number := next(numbers)) < count:
-                    task(number)
-        except BaseException:
-            failed = True
-            raise
+            while not errors and (number := next(numbers)) < count:
+                tasks[0](number)
+        except BaseException as error:
+            errors.append(error)
+
+    def assist(turn: threading.Lock) -> None:
+        if turn.acquire(blocking=False):
+            try:
+                with serial_blas:
+                    work()
+            finally:
+                turn.release()
 
     with serial_blas as threads:
         threads = 1 if _all_threads_busy.get() else threads
         token = _all_threads_busy.set(count >= threads)
-        helpers = [
-            # The context carries the caller's np.errstate
-            _pool().submit(contextvars.copy_context().run, work)
-            for _ in range(min(threads, count) - 1)
-        ]
+        turns = [threading.Lock() for _ in range(min(threads, count) - 1)]
         try:
+            for turn in turns:  # The context carries the caller's np.errstate
+                _pool().offer(functools.partial(contextvars.copy_context().run, assist, turn))
             work()  # The caller works too: it sees Ctrl-C between tasks, and cannot deadlock
         finally:
             _all_threads_busy.reset(token)
-            errors = [helper.exception() for helper in helpers if not helper.cancel()]
-    for error in errors:
-        if error is not None:
-            raise error
+            count = 0  # No task starts from now on
+            for turn in turns:  # Waits for a helper that has begun, and shuts out any other
+                turn.acquire()
+    tasks.clear()
+    if errors:
+        try:
+            raise errors[0]
+        finally:
+            errors.clear()  # The error's traceback leads back to this list
 
 
 def run_spans(task: Callable[[slice], object], size: int, count: int) -> None:

@@ -9,8 +9,9 @@ from steepest.core.arrays import Array
 from steepest.core.engine.block import Batch
 from steepest.core.engine.memory import MemoryRows
 from steepest.core.engine.rows import Rows
+from steepest.core.engine.threads import run_tasks
 from steepest.core.statistics.groups import Form, GroupMoments, member_of_each
-from steepest.core.statistics.moments import Moments, column_moments
+from steepest.core.statistics.moments import column_moments
 from steepest.models.cluster.centres import Centres
 from steepest.models.cluster.covariances import Constraint, local_spread
 from steepest.models.cluster.em import Climb, climb
@@ -26,6 +27,7 @@ _SAMPLE_STEPS = 200
 _SAMPLE_TOL = 1e-5
 _AUTOMATIC_STARTS = 5
 _CHEAP_WORK = 2e4  # Products in a step, below which starts and their steps are doubled
+_WORK_FOR_THREADS = 1e6
 
 
 class Starter:
@@ -59,18 +61,31 @@ class Starter:
         rows = MemoryRows(self._sample.X.dense(), self._sample.columns)
         work = rows.n_stored * self._count * (1 if self.constraint.is_diagonal else rows.n_features)
         effort = 2 if work < _CHEAP_WORK else 1
-        trials: dict[bytes, Climb] = {}
+        trials: dict[int, Climb] = {}
+        partitions: dict[bytes, Array] = {}
+
+        def attempt(number: int) -> None:
+            if number not in trials:
+                start = self._from_labels(list(partitions.values())[number])
+                steps = effort * _TRIAL_STEPS
+                trials[number] = climb(rows, start, self.constraint, steps, _SAMPLE_TOL)
+
         for number, labels in enumerate(self._labellings(method), 1):
-            if (partition := _name_of(labels, self._count)) not in trials:
-                start, steps = self._from_labels(labels), effort * _TRIAL_STEPS
-                trials[partition] = climb(rows, start, self.constraint, steps, _SAMPLE_TOL)
-            # The clusters are clear if the first three starts agree, and EM has nothing to add
-            history = trials[partition].likelihoods
-            clear = number == 3 and len(trials) == 1 and history[-1] - history[0] < 10 * _SAMPLE_TOL
-            if number == (starts or effort * _AUTOMATIC_STARTS) or (clear and not starts):
+            partitions.setdefault(_name_of(labels, self._count), labels)
+            if number == (starts or effort * _AUTOMATIC_STARTS):
                 break
-        scores = np.array([self._honest_score(trial) for trial in trials.values()])
-        best = list(trials.values())[np.argmax(scores >= scores.max() - 1e-7)].mixture
+            # The clusters are clear if the first three starts agree, and EM has nothing to add
+            if number == 3 and len(partitions) == 1 and not starts:
+                attempt(0)
+                if trials[0].likelihoods[-1] - trials[0].likelihoods[0] < 10 * _SAMPLE_TOL:
+                    break
+        if work > _WORK_FOR_THREADS:
+            run_tasks(attempt, len(partitions))
+        else:
+            for number in range(len(partitions)):
+                attempt(number)
+        scores = np.array([self._honest_score(trials[number]) for number in sorted(trials)])
+        best = trials[int(np.argmax(scores >= scores.max() - 1e-7))].mixture
         if rows.n_rows < self._all.n_rows:
             best = climb(rows, best, self.constraint, _SAMPLE_STEPS, _SAMPLE_TOL).mixture
         return best
@@ -109,11 +124,14 @@ class Starter:
             yield standard.labels_in_order(standard.seeded(draws[:, :1].copy(), by_error, steps=0))
 
     def _whitened(self, points: Array) -> Array:
-        moments = Moments.of(self._sample.X, self._sample.weight)
         if self.constraint.is_diagonal:
             return points / np.sqrt(self._units * self._spread)
-        ridge = np.diag(1e-3 * np.maximum(self._units**2, moments.variance))
-        return points @ self.constraint.factors((moments.scatter / moments.weight + ridge)[None])[0]
+        weight = np.ones(len(points)) if self._sample.weight is None else self._sample.weight
+        shares = weight / weight.sum()
+        gaps = (points - shares @ points) * np.sqrt(shares)[:, None]
+        covariance = gaps.T @ gaps
+        covariance += np.diag(1e-3 * np.maximum(self._units**2, covariance.diagonal()))
+        return points @ self.constraint.factors(covariance[None])[0]
 
     def _from_labels(self, labels: Array, spare: float = 0.0) -> Mixture:
         """Each group's Gaussian. One without rows gets the columns' spread, and `spare` rows."""

@@ -126,7 +126,9 @@ def leading_axes(
     height, width = centred.rows.n_rows, centred.rows.n_features
     total = float(centred.columns.scatter.sum())
     scale = 1 / (total or 1.0)  # Squares of the products must not overflow
-    start = random.standard_normal((BLOCK, min(height, width)))
+    # Sparse products gain little from more vectors at once, and small blocks need fewer in all
+    block = BLOCK // (4 if count < 20 else 2) if centred.rows.is_sparse else BLOCK
+    start = random.standard_normal((block, min(height, width)))
 
     def product(block: Array) -> Array:
         if width <= height:

@@ -181,12 +181,16 @@ class FactorAnalysis(GaussianDecomposition):
         attributes: Callable[[Point], dict[str, Any]],
     ) -> tuple[Point, Result]:
         tol = 2 * self.tol / weight
+        found: list[Point] = []
+
+        def watch(point: Point) -> bool:
+            return self._on_step(lambda: attributes(point))
 
         def climb(noise: Array) -> tuple[Point, Result]:
-            def watch(point: Point) -> bool:
-                return self._on_step(lambda: attributes(point))
-
-            return maximise(likelihood, noise, tol, self.max_iter, watch)
+            point, result = maximise(likelihood, noise, tol, self.max_iter, watch, found)
+            if result.stop is Stop.CONVERGED:
+                found.append(point)
+            return point, result
 
         point, result = climb(likelihood.usual_start() if start is None else start)
         if start is not None or result.stop is not Stop.CONVERGED:

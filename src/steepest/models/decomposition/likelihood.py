@@ -26,6 +26,7 @@ MOST_FOR_NEWTON = 120
 # One step leaves a noise variance at least this share, so that no column hits the floor in haste
 _LEAST_KEPT = 0.05
 _MOST_GROWTH = 100.0
+_NEAR = 0.05  # In each column's share of noise
 
 
 class Point(NamedTuple):
@@ -109,9 +110,17 @@ class Likelihood:
 
 
 def maximise(
-    likelihood: Likelihood, noise: Array, tol: float, max_iter: int, watch: Callable[[Point], bool]
+    likelihood: Likelihood,
+    noise: Array,
+    tol: float,
+    max_iter: int,
+    watch: Callable[[Point], bool],
+    known: list[Point],
 ) -> tuple[Point, Result]:
-    """Lower the cost, never raising it, until less than `tol` is left to gain."""
+    """Lower the cost, never raising it, until less than `tol` is left to gain.
+
+    Give up on coming near one of the `known` minima, from above.
+    """
     floor = likelihood.floor
     here = likelihood.at(np.maximum(noise, floor))
     result = Result(here.noise, [here.cost])
@@ -147,6 +156,8 @@ def maximise(
             return here, result.stopped(Stop.CALLBACK)
         if is_last:
             return here, result.stopped(Stop.CONVERGED)
+        if any(here.cost > k.cost and np.abs(here.noise - k.noise).max() < _NEAR for k in known):
+            break
     return here, result
 
 

@@ -14,6 +14,7 @@ from steepest.models.generative.columns import ColumnTotals, are_measurements
 from steepest.models.generative.gaussian_bayes import class_variances
 
 _SMOOTHING = 1e-9
+_ROWS_INSPECTED = 1000
 
 
 def as_numbers(table: Any) -> Array | None:
@@ -26,26 +27,32 @@ def as_numbers(table: Any) -> Array | None:
     return None
 
 
-def totals_at_once(
+def moments_at_once(
     table: Any, y: Array, classes: int, weight: Array | None, kinds: list[str]
-) -> dict[int, ColumnTotals]:
-    """By position, the totals of the columns that are plainly measurements and have no gaps."""
-    matrix = as_numbers(table)
+) -> tuple[GroupMoments | None, Array]:
+    """Moments as wide as the table, and the columns that they serve: plain ones with no gaps."""
+    matrix, given = as_numbers(table), np.array(kinds)
     if matrix is None:
-        return {}
-    given = np.array(kinds)
-    is_plain = (given == "number") | ((given == "auto") & are_measurements(matrix))
+        return None, np.zeros(len(kinds), bool)
+    is_plain = are_measurements(matrix)
+    unclear = np.flatnonzero(~is_plain)  # Mostly zero, perhaps
+    some = matrix[:: 1 + len(matrix) // _ROWS_INSPECTED, unclear]
+    is_plain[unclear] = (np.rint(some) != some).any(axis=0)
+    is_plain = (given == "number") | ((given == "auto") & is_plain)
     if not is_plain.any():
-        return {}
+        return None, is_plain
     rows = MemoryRows(matrix, {"y": y} if weight is None else {"y": y, "weight": weight})
     moments = rows.reduce(lambda batch: GroupMoments.of(batch.X, batch.y, classes, batch.weight))
     is_plain &= np.isfinite(moments.squares + moments.mean).all(axis=0)
-    columns = np.flatnonzero(is_plain)
-    means, squares = (table.T[columns, :, None] for table in (moments.mean, moments.squares))
-    return {
-        j: ColumnTotals(GroupMoments(moments.weight, mean, square, None), [], None)
-        for j, mean, square in zip(columns.tolist(), means, squares, strict=True)
-    }
+    moments.mean[:, ~is_plain] = moments.squares[:, ~is_plain] = 0.0
+    return moments, is_plain
+
+
+def totals_of(shared: GroupMoments | None, j: int) -> ColumnTotals:
+    """One column of such moments."""
+    assert shared is not None
+    mean, squares = shared.mean[:, [j]], shared.squares[:, [j]]
+    return ColumnTotals(GroupMoments(shared.weight, mean, squares, None), [], None)
 
 
 class Gaussians(NamedTuple):
@@ -59,15 +66,19 @@ class Gaussians(NamedTuple):
     spread: Array
 
     @classmethod
-    def of(cls, columns: list[GroupMoments | None], classes: int) -> "Gaussians":
-        empty = GroupMoments(np.zeros(classes), *np.zeros((2, classes, 1)), None)
-        each = [column or empty for column in columns]
-        weight, mean, squares = (
-            np.concatenate([getattr(column, name) for column in each]).reshape(-1, classes).T.copy()
-            for name in ("weight", "mean", "squares")
-        )
+    def of(
+        cls, shared: GroupMoments | None, own: dict[int, ColumnTotals], shape: tuple[int, int]
+    ) -> "Gaussians":
+        """From the moments of the plain columns, and the totals of each of the others."""
+        weight, mean, squares = np.zeros((3, *shape))
+        if shared is not None:
+            weight[:], mean[:], squares[:] = shared.weight[:, None], shared.mean, shared.squares
+        for j, column in own.items():
+            if (moments := column.moments) is not None:
+                weight[:, j], mean[:, j] = moments.weight, moments.mean[:, 0]
+                squares[:, j] = moments.squares[:, 0]
         # As `GroupMoments.overall`, but gaps give each column weights of its own
-        total, origin = weight.sum(axis=0), mean[weight.argmax(axis=0), np.arange(len(each))]
+        total, origin = weight.sum(axis=0), mean[weight.argmax(axis=0), np.arange(shape[1])]
         total[total == 0] = 1.0
         middle = origin + (weight / total * (mean - origin)).sum(axis=0)
         mean = np.where(weight > 0, mean, middle)
@@ -76,9 +87,10 @@ class Gaussians(NamedTuple):
         within = squares / np.where(weight > 0, weight, 1.0)
         return cls(mean, np.sqrt(class_variances(weight, mean, within, spread, _SMOOTHING)), spread)
 
-    def densities(self, used: Array) -> tuple[Array, Array]:
-        """One over each deviation in the `used` columns, and each class's greatest log density."""
-        used = used & self.deviation.all(axis=0)
+    def densities(self, left_out: list[int]) -> tuple[Array, Array]:
+        """One over each deviation (0 in the columns left out), and each class's greatest log density."""
+        used = self.deviation.all(axis=0)
+        used[left_out] = False
         deviation = np.where(used, self.deviation, (2 * np.pi) ** -0.5)
         return used / deviation, -np.log(deviation * np.sqrt(2 * np.pi)).sum(axis=1)[:, None]
 

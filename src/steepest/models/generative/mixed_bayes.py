@@ -15,7 +15,7 @@ from steepest.core.arrays import Array, to_host
 from steepest.core.engine.parts import Part
 from steepest.core.labels import LabelTotals, codes_among, labelled
 from steepest.core.sources.reading import Tables
-from steepest.core.statistics.groups import weight_by_group
+from steepest.core.statistics.groups import GroupMoments, weight_by_group
 from steepest.errors import InputError, suggest
 from steepest.models.generative.base import NUMBERS, NaiveClassifier, log_priors
 from steepest.models.generative.columns import (
@@ -27,18 +27,33 @@ from steepest.models.generative.columns import (
     require_no_infinity,
 )
 from steepest.models.generative.count_bayes import LEAST_ALPHA
-from steepest.models.generative.measurements import Gaussians, as_numbers, totals_at_once
+from steepest.models.generative.measurements import (
+    Gaussians,
+    as_numbers,
+    moments_at_once,
+    totals_of,
+)
 
 
 class _Tally(NamedTuple):
-    """Each class's weight, and each column's totals; none of those for rows that weigh nothing."""
+    """Each class's weight, and each column's totals; none of those for rows that weigh nothing.
+
+    A column of plain measurements has None, and its moments are in `shared`.
+    """
 
     classes: Array
-    columns: list[ColumnTotals]
+    columns: list[ColumnTotals | None]
+    shared: GroupMoments | None
 
     def merge(self, other: "_Tally") -> "_Tally":
-        both = list(map(ColumnTotals.merge, self.columns, other.columns))
-        return _Tally(self.classes + other.classes, both or self.columns or other.columns)
+        if not (self.columns and other.columns):
+            return self if self.columns else other
+        columns = [
+            (a or b) and (a or totals_of(self.shared, j)).merge(b or totals_of(other.shared, j))
+            for j, (a, b) in enumerate(zip(self.columns, other.columns, strict=True))
+        ]
+        shared = self.shared and other.shared and self.shared.merge(other.shared)
+        return _Tally(self.classes + other.classes, columns, shared)
 
 
 class _Distributions(NamedTuple):
@@ -84,7 +99,8 @@ class NaiveBayes(NaiveClassifier):
         "priors": rule.NONE | NUMBERS,
         "categorical": rule.one_of("auto") | NUMBERS._replace(words="a list of columns"),
     }
-    _totals: list[ColumnTotals]
+    _totals: list[ColumnTotals | None]
+    _shared: GroupMoments | None = None
     class_count_: Array
 
     def __init__(
@@ -101,7 +117,9 @@ class NaiveBayes(NaiveClassifier):
 
     @property
     def is_categorical_(self) -> Array:
-        return np.array([totals.is_categorical for totals in self._totals])
+        is_category = np.zeros(len(self._totals), bool)
+        is_category[list(self._columns.categories)] = True
+        return is_category
 
     @property
     def categories_(self) -> dict[int, list[str]]:
@@ -126,17 +144,17 @@ class NaiveBayes(NaiveClassifier):
         kinds = self._kinds()
         if not first:
             pairs = zip(kinds, self._totals, strict=True)
-            kinds = ["category" if before.moments is None else kind for kind, before in pairs]
+            kinds = ["category" if _is_text(before) else kind for kind, before in pairs]
         tally = tables.reduce(partial(self._detached()._tally, kinds))
         if not first:
-            tally = _Tally(self.class_count_, self._totals).merge(tally)
+            tally = _Tally(self.class_count_, self._totals, self._shared).merge(tally)
         for j, column in enumerate(tally.columns):
-            if column.moments is None and column.counts is None:
+            if column and column.moments is None and column.counts is None:
                 raise InputError(
                     f"Column {self._name(j)} held numbers in earlier rows, but now holds "
                     "categories. List it in `categorical`."
                 )
-        self.class_count_, self._totals = tally
+        self.class_count_, self._totals, self._shared = tally
         self.class_prior_ = self._priors(self.priors, self.class_count_)
         self._alpha = max(float(self.alpha), LEAST_ALPHA)
         self._columns = self._distributions()
@@ -151,24 +169,21 @@ class NaiveBayes(NaiveClassifier):
         if weight is not None and not weight.all():
             kept = np.flatnonzero(weight)
             if not len(kept):
-                return _Tally(np.zeros(count), [])
+                return _Tally(np.zeros(count), [], None)
             table, y, weight = table[kept], y[kept], weight[kept]
         y = codes_among(y, self.classes_)
-        found = totals_at_once(table, y, count, weight, kinds)
-
-        def alone(j: int, kind: str) -> ColumnTotals:
-            values = self._read(table, j, as_levels=kind == "category")
-            return ColumnTotals.of(values, y, count, weight, kind)
-
-        columns = [found.get(j) or alone(j, kind) for j, kind in enumerate(kinds)]
-        return _Tally(weight_by_group(y, count, weight), columns)
+        shared, is_plain = moments_at_once(table, y, count, weight, kinds)
+        columns: list[ColumnTotals | None] = [None] * len(kinds)
+        for j in np.flatnonzero(~is_plain).tolist():
+            values = self._read(table, j, as_levels=kinds[j] == "category")
+            columns[j] = ColumnTotals.of(values, y, count, weight, kinds[j])
+        return _Tally(weight_by_group(y, count, weight), columns, shared)
 
     def _distributions(self) -> _Distributions:
-        totals, is_category = self._totals, self.is_categorical_
-        positions = np.flatnonzero(is_category).tolist()
-        categories = {j: totals[j].as_category(self._alpha) for j in positions}
-        numbers = Gaussians.of([column.moments for column in totals], len(self.classes_))
-        return _Distributions(categories, numbers, numbers.densities(~is_category))
+        own = {j: column for j, column in enumerate(self._totals) if column}
+        categories = {j: c.as_category(self._alpha) for j, c in own.items() if c.is_categorical}
+        numbers = Gaussians.of(self._shared, own, self._table_shape())
+        return _Distributions(categories, numbers, numbers.densities(list(categories)))
 
     _columns = cached_property(_distributions)
 
@@ -185,7 +200,7 @@ class NaiveBayes(NaiveClassifier):
             scores = np.zeros((len(self.classes_), len(table))) if scores is None else scores
             scores += log_priors(self.class_prior_, self.class_count_)[:, None]
             for j in left:
-                values = self._read(table, j, as_levels=self._totals[j].moments is None)
+                values = self._read(table, j, as_levels=_is_text(self._totals[j]))
                 if j in categories:
                     categories[j].add_scores(values, scores)
                 elif not isinstance(values, Levels):
@@ -251,5 +266,14 @@ class NaiveBayes(NaiveClassifier):
             self._expect(name, self.classes_.shape)
         if len(self._totals) != self.n_features_in_:
             raise InputError("NaiveBayes has the wrong number of columns")
-        for totals in self._totals:
+        for totals in filter(None, self._totals):
             totals.check_classes(len(self.classes_))
+        if self._shared is not None:
+            self._shared._expect("mean", self._table_shape())
+        elif not all(self._totals):
+            raise InputError("NaiveBayes has a column with no totals")
+
+
+def _is_text(column: ColumnTotals | None) -> bool:
+    """Whether the column can only be categories."""
+    return column is not None and column.moments is None
