@@ -4,6 +4,8 @@ import math
 from collections import deque
 from collections.abc import Callable
 
+from scipy.linalg.blas import daxpy, ddot
+
 from steepest.core.arrays import Array
 from steepest.core.solvers.line_search import Trial, backtrack
 from steepest.core.solvers.result import Evaluate, Result, Stop, Watch
@@ -84,17 +86,19 @@ def newton(
 def remember(pairs: deque[tuple[Array, Array]], before: Trial, after: Trial) -> None:
     """Keep a step and the change of gradient along it, if they show the cost curving up."""
     step, change = after.point - before.point, after.gradient - before.gradient
-    if step @ change > 0:
+    if ddot(step, change) > 0:
         pairs.append((step, change))
 
 
 def apply_bfgs(gradient: Array, inverse: Inverse, pairs: deque[tuple[Array, Array]]) -> Array:
     """`inverse`, corrected to agree with each pair, applied to the gradient (Nocedal, 1980)."""
-    shares = []
-    for step, change in reversed(pairs):
-        shares.append(step @ gradient / (step @ change))
-        gradient = gradient - shares[-1] * change
+    shares, gradient = [], gradient.copy()
+    for step, change in reversed(pairs):  # BLAS works in place, and costs far less to call
+        curvature = ddot(step, change)
+        share = ddot(step, gradient) / curvature
+        gradient = daxpy(change, gradient, a=-share)
+        shares.append((share, curvature))
     direction = inverse(gradient)
-    for (step, change), share in zip(pairs, reversed(shares), strict=True):
-        direction = direction + (share - change @ direction / (step @ change)) * step
+    for (step, change), (share, curvature) in zip(pairs, reversed(shares), strict=True):
+        direction = daxpy(step, direction, a=share - ddot(change, direction) / curvature)
     return direction

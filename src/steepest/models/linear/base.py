@@ -67,7 +67,8 @@ class LinearModel(Estimator):
             products, intercept = batch.X.matvec(coef.ravel()), self.intercept_
         else:
             products, intercept = batch.X.matvec(coef), np.reshape(self.intercept_, (-1, 1))
-        return products + beside(products, intercept)
+        products += beside(products, intercept)
+        return products
 
     def _check_state(self) -> None:
         super()._check_state()

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steepest.core.arrays import EPSILON, Array, beside, flipped, namespace, to_host
+from steepest.core.arrays import EPSILON, Array, flipped, namespace
 from steepest.core.engine.block import Batch, Block
 from steepest.core.engine.rows import Rows
 from steepest.core.solvers.line_search import Trial
 from steepest.core.statistics.moments import Moments, column_moments, reject_overflow
 from steepest.core.statistics.sums import Greatest, Sums
 from steepest.models.linear.families import Family, LogLink
+from steepest.models.linear.passes import linear_scores, slope_totals
 
 
 @dataclass
@@ -102,18 +103,12 @@ class LinearCost:
     def eta(self, batch: Batch, point: Array) -> tuple[Block, Array]:
         """The batch's centred block, and its rows' eta."""
         block = batch.X.centred(self.centre)
-        eta, offset = self._apply(block, point), batch.columns.get("offset")
+        eta, offset = linear_scores(block, point.reshape(self.shape)), batch.columns.get("offset")
         return block, eta if offset is None else eta + offset
 
     def evaluate(self, point: Array) -> tuple[float, Array]:
         """The cost and its gradient."""
-
-        def summarise(batch: Batch) -> Sums:
-            block, eta = self.eta(batch, point)
-            loss, slope = self.family.loss_and_slope(batch.y, eta)
-            return Sums((batch.total(loss), self._gather(block, batch.weighted(slope))))
-
-        loss, gradient = self.rows.reduce(summarise)
+        loss, gradient = self._slope_totals(self.rows, point)
         pull = (self.penalty * point.reshape(self.shape)).ravel()
         cost = loss / self.average.weight - self.average.least_loss + 0.5 * float(pull @ point)
         return cost, gradient / self.average.weight + pull
@@ -170,13 +165,7 @@ class LinearCost:
         return self.rows.with_column("curvature", curvature)
 
     def hessian_times(self, curved_rows: Rows, vector: Array) -> Array:
-        def summarise(batch: Batch) -> Sums:
-            block = batch.X.centred(self.centre)
-            curvature = flipped(batch.columns["curvature"])
-            change = self.family.curve(curvature, self._apply(block, vector))
-            return Sums((self._gather(block, batch.weighted(change)),))
-
-        product = curved_rows.reduce(summarise)[0] / self.average.weight
+        product = self._slope_totals(curved_rows, vector, curved=True)[1] / self.average.weight
         return product + (self.penalty * vector.reshape(self.shape)).ravel()
 
     def mean_class_hessian(self, curved_rows: Rows) -> Array:
@@ -196,20 +185,14 @@ class LinearCost:
         """The furthest that this step moves any row's eta."""
 
         def summarise(batch: Batch) -> Greatest:
-            change = self._apply(batch.X.centred(self.centre), step)
+            change = linear_scores(batch.X.centred(self.centre), step.reshape(self.shape))
             return Greatest(float(namespace(change).max(abs(change))))
 
         return self.rows.reduce(summarise).value
 
-    def _apply(self, block: Block, point: Array) -> Array:
-        if len(self.shape) == 1:
-            return block.matvec(point[:-1]) + float(point[-1])
+    def _slope_totals(self, rows: Rows, point: Array, curved: bool = False) -> tuple[float, Array]:
         theta = point.reshape(self.shape)
-        products = block.matvec(theta[:, :-1])
-        return products + beside(products, theta[:, -1:])
-
-    def _gather(self, block: Block, values: Array) -> Array:
-        total = np.empty(self.shape)
-        total[..., :-1] = block.rmatvec(values)
-        total[..., -1] = to_host(namespace(values).sum(values, axis=-1)) * self.fit_intercept
-        return total.ravel()
+        loss, totals = slope_totals(rows, self.family, self.centre, theta, curved=curved)
+        if not self.fit_intercept:
+            totals[..., -1] = 0.0
+        return loss, totals.ravel()

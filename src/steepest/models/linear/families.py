@@ -17,9 +17,11 @@ from steepest.core.arrays import Array, as_floats, beside, namespace, to_host
 from steepest.core.engine.block import Batch, Block
 from steepest.core.engine.plain import membership
 from steepest.core.statistics.groups import weight_by_group
-from steepest.models.linear import _kernels
+from steepest.models.linear import _kernels, _pass_kernels
 
 _TINY = 1e-300
+# Up to here, a product for each pair of classes would spend its time in calls
+_MOST_CELLS_FOR_ONE_PRODUCT = 100_000
 
 
 class Family:
@@ -33,6 +35,8 @@ class Family:
     # The same slope inside compiled loops: a code and one parameter
     compiled: ClassVar[int]
     parameter = 0.0
+    # Its code in the fused pass, if that knows it
+    fused: ClassVar[int | None] = None
 
     def mean(self, eta: Array) -> Array:
         raise NotImplementedError
@@ -93,7 +97,7 @@ class Bernoulli(Family):
     """Logistic regression: y is 0 or 1, and the mean is the sigmoid of eta."""
 
     can_separate = has_fixed_dispersion = True
-    compiled = _kernels.BINOMIAL
+    compiled, fused = _kernels.BINOMIAL, _pass_kernels.LOGISTIC
 
     def mean(self, eta: Array) -> Array:
         return 1 / (1 + namespace(eta).exp(-eta))
@@ -136,7 +140,7 @@ class Poisson(LogLink):
     """Counts whose variance is the mean."""
 
     can_separate = has_fixed_dispersion = True
-    compiled, parameter = _kernels.POWER, 1.0
+    compiled, parameter, fused = _kernels.POWER, 1.0, _pass_kernels.POISSON
 
     def loss_and_slope(self, y: Array, eta: Array) -> tuple[Array, Array]:
         mean = self.mean(eta)
@@ -238,12 +242,13 @@ class Softmax(Family):
 
     outputs: int
     can_separate = has_fixed_dispersion = True
-    compiled = _kernels.SOFTMAX
+    compiled, fused = _kernels.SOFTMAX, _pass_kernels.SOFTMAX
 
     def mean(self, eta: Array) -> Array:
         xp = namespace(eta)
         odds = xp.exp(eta - xp.max(eta, axis=0))
-        return odds / xp.sum(odds, axis=0)
+        odds /= xp.sum(odds, axis=0)
+        return odds
 
     def link(self, mean: Array) -> Array:
         return np.log(mean) - np.log(mean).mean()
@@ -267,13 +272,22 @@ class Softmax(Family):
         return curvature * (change - namespace(change).sum(curvature * change, axis=0))
 
     def hessian(self, batch: Batch, block: Block, curvature: Array) -> Array:
-        size = block.shape[1] + 1
-        hessian = np.zeros((self.outputs, size, self.outputs, size))
-        for a, b in itertools.combinations(range(self.outputs), 2):
-            gram = block.gram(batch.weighted(curvature[a, :] * curvature[b, :]))
-            hessian[a, :, b] = hessian[b, :, a] = -gram
-            hessian[a, :, a] += gram
-            hessian[b, :, b] += gram
+        """The pairs of classes give the rest by sums, where a difference would cancel."""
+        classes, size = np.arange(self.outputs), block.shape[1] + 1
+        if block.shape[0] * size * self.outputs <= _MOST_CELLS_FOR_ONE_PRODUCT:
+            rows = np.ones((size, block.shape[0]))
+            rows[:-1] = to_host(block.dense()).T
+            if batch.weight is not None:
+                rows *= np.sqrt(to_host(batch.weight))
+            spread = (to_host(curvature)[:, None] * rows).reshape(self.outputs * size, -1)
+            hessian = -(spread @ spread.T).reshape(self.outputs, size, self.outputs, size)
+            hessian[classes, :, classes] = 0.0
+        else:
+            hessian = np.zeros((self.outputs, size, self.outputs, size))
+            for a, b in itertools.combinations(range(self.outputs), 2):
+                gram = block.gram(batch.weighted(curvature[a, :] * curvature[b, :]))
+                hessian[a, :, b] = hessian[b, :, a] = -gram
+        hessian[classes, :, classes] = -hessian.sum(axis=2)
         return hessian.reshape(self.outputs * size, -1)
 
 

@@ -1,15 +1,16 @@
 """Logistic regression, and softmax regression for more than two classes."""
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from steepest.core import class_scores
 from steepest.core import parameters as rule
-from steepest.core.arrays import Array, as_floats, flipped, namespace, to_host
+from steepest.core.arrays import Array, flipped, to_host
 from steepest.core.engine.block import Batch
 from steepest.core.estimator import fitting
 from steepest.models.linear.families import Bernoulli, Family, Softmax
@@ -114,31 +115,21 @@ class LogisticRegression(ClassifierMixin, SolvedModel):
         return self._map(X, lambda batch: flipped(self._eta(batch)))
 
     def predict(self, X: Any) -> Array:
-        def best(batch: Batch) -> Array:
-            eta = self._eta(batch)
-            xp = namespace(eta)
-            # Adding 0 * eta lets a score that is not finite be noticed
-            if eta.ndim == 1:
-                return as_floats(eta > 0) + 0 * eta
-            return as_floats(xp.argmax(eta, axis=0)) + 0 * eta[0, :]
-
-        codes = to_host(self._map(X, best)).astype(np.intp)
-        return self.classes_.take(codes)
+        codes = self._from_scores(X, class_scores.best_classes)
+        return self.classes_.take(to_host(codes))
 
     def predict_proba(self, X: Any) -> Array:
-        def probabilities(batch: Batch) -> Array:
-            eta = self._eta(batch)
-            eta = eta + 0 * eta  # An infinite score becomes NaN, and so is noticed
-            both = namespace(eta).stack((-eta, eta)) if eta.ndim == 1 else eta
-            return self._family().mean(both).T
-
-        return self._map(X, probabilities)
+        return self._from_scores(X, class_scores.probabilities)
 
     def predict_log_proba(self, X: Any) -> Array:
-        scores = to_host(self.decision_function(X))
-        if scores.ndim == 2:
-            return log_softmax(scores, axis=1)
-        return log_expit(np.column_stack((-scores, scores)))
+        return self._from_scores(X, class_scores.log_probabilities)
+
+    def _from_scores(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+        def compute(batch: Batch) -> Array:
+            eta = self._eta(batch)
+            return finish(eta[None, :] if eta.ndim == 1 else eta)
+
+        return self._map(X, compute)
 
     def _family(self) -> Family:
         return Bernoulli() if len(self.classes_) == 2 else Softmax(len(self.classes_))

@@ -57,7 +57,8 @@ class NormalEquations:
     ) -> None:
         self._rows, self._fit_intercept, self._positive = rows, fit_intercept, positive
         self.statistic: Root | Moments
-        if rows.n_rows * (rows.n_features + 4) ** 2 <= _MOST_WORK_FOR_QR:
+        is_small = rows.n_rows * (rows.n_features + 4) ** 2 <= _MOST_WORK_FOR_QR
+        if is_small or rows.n_rows <= rows.n_features:
             batch = rows.gather()
             matrix = np.concatenate((batch.X.dense(), _targets(batch)), axis=1)
             self.statistic = Root.of(matrix, batch.weight)

@@ -2,6 +2,7 @@
 
 Tall data: solve a sample, then finish with its Hessian in a few gradient passes.
 Wide data: conjugate gradients, until they have cost as much as factorising the Hessian would.
+Wider than tall: the same, from the optimum in the span of the rows.
 """
 
 import dataclasses
@@ -17,11 +18,14 @@ from steepest.core.solvers.newton import Inverse, newton
 from steepest.core.solvers.result import Result, Stop, Watch
 from steepest.core.statistics.moments import Moments
 from steepest.models.linear.cost import Average, LinearCost
+from steepest.models.linear.row_space import in_row_space
 
 MOST_PARAMETERS_TO_FACTORISE = 5000
 _USUAL_PRODUCTS = 20  # For one Newton step by conjugate gradients
 _MOST_PRODUCTS = 1000
-_FEWEST_CELLS_TO_SAMPLE = 400_000
+_MOST_STEPS_TO_START = 50
+_FEWEST_CELLS_TO_SAMPLE, _MOST_CELLS_IN_A_SAMPLE = 400_000, 8_000_000
+_CELLS_LIKE_A_ROW = 10  # A row's loss and slope take about as long as reading these
 
 
 def products_per_factorisation(rows: Rows, outputs: int, penalised: bool) -> float:
@@ -46,10 +50,14 @@ def choose_centre(rows: Rows, outputs: int, penalised: bool) -> Array | None:
     return rows.typical_row()
 
 
-class NewtonSteps:
-    """Solves H step = -gradient."""
+def _is_large(rows: Rows) -> bool:
+    return rows.n_stored + _CELLS_LIKE_A_ROW * rows.n_rows >= _FEWEST_CELLS_TO_SAMPLE
 
-    def __init__(self, cost: LinearCost, *, exact: bool = False) -> None:
+
+class NewtonSteps:
+    """Solves H step = -gradient. `rough` is for a fit that is only the start of another."""
+
+    def __init__(self, cost: LinearCost, *, exact: bool = False, rough: bool = False) -> None:
         self._cost = cost
         self._allowance = products_per_factorisation(
             cost.rows, cost.family.outputs, cost.is_penalised and not exact
@@ -57,7 +65,7 @@ class NewtonSteps:
         self._precondition: Inverse | None = None
         self._products = 0  # In the last step
         # Without a penalty, only a run of exact steps can show that there is no minimum
-        self._reuse = self._allowance > 0 and cost.rows.n_stored >= _FEWEST_CELLS_TO_SAMPLE
+        self._reuse = self._allowance > 0 and (rough or _is_large(cost.rows))
         self.patience = min(1 + self._allowance / 6, 4.0)
 
     def __call__(
@@ -108,6 +116,11 @@ def minimise(
     if null is None or not math.isfinite(null.cost + null.gradient @ null.gradient):
         pilot, null = None, cost.start_at(point)
     floor, start = cost.floor(null.cost), null
+    if warm is None and (reduced := in_row_space(cost)):
+        few, lifted = reduced
+        warm = lifted(
+            _solve_start(few, few.start_at(few.point_of(0.0, cost.average.eta)), floor, tol / 10)
+        )
     if warm is not None and (trial := Trial(warm, *cost.evaluate(warm))).cost < null.cost:
         start = trial
     if pilot:
@@ -137,8 +150,9 @@ def pilot_of(cost: LinearCost) -> LinearCost | None:
     per_feature = min(cost.family.outputs, 3) * (rows.n_features + 1)
     # Past a tenth of the rows, a larger sample costs more than the passes that it saves
     worthwhile = max(min(1000 * per_feature, rows.n_rows // 10), 200 * per_feature, 10_000)
-    size = min(worthwhile, rows.n_rows // 6)
-    if size < 40 * per_feature or rows.n_stored < _FEWEST_CELLS_TO_SAMPLE or cost.size > 2000:
+    fits = _MOST_CELLS_IN_A_SAMPLE * rows.n_rows // max(rows.n_stored, 1)
+    size = min(worthwhile, rows.n_rows // 6, fits)
+    if size < 15 * per_feature or not _is_large(rows) or cost.size > 2000:
         return None
     sample = rows.sample(size)
     average = Average.of(sample, cost.family)
@@ -163,6 +177,11 @@ def _solve_pilot(pilot: LinearCost, null: Trial, floor: float) -> Array:
     # A prior worth one row keeps the sample from fitting its own accidents, such as separation
     prior = pilot.typical_curvature * pilot.moments.variance / pilot.rows.n_rows
     tame = dataclasses.replace(pilot, ridge=pilot.ridge + prior)
-    steps = NewtonSteps(tame)
-    result = newton(tame.evaluate, steps, null, tol=0.05, max_iter=30, floor=floor)
+    # Well inside the sample's own error
+    return _solve_start(tame, null, floor, min(0.05, 0.3 * math.sqrt(tame.size / tame.rows.n_rows)))
+
+
+def _solve_start(cost: LinearCost, null: Trial, floor: float, tol: float) -> Array:
+    steps = NewtonSteps(cost, rough=True)
+    result = newton(cost.evaluate, steps, null, tol=tol, max_iter=_MOST_STEPS_TO_START, floor=floor)
     return null.point if result.stop is Stop.STALLED else result.point

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from steepest.core.arrays import EPSILON, Array
+from steepest.core.engine.dense import block_of
 from steepest.core.engine.rows import Rows
 from steepest.core.solvers.linear_systems import conjugate_gradient
 from steepest.core.solvers.result import Stop
@@ -14,6 +15,7 @@ from steepest.core.statistics.moments import Moments, column_moments
 from steepest.models.linear.cost import Average, LinearCost
 from steepest.models.linear.families import Gaussian
 from steepest.models.linear.normal_equations import Solution
+from steepest.models.linear.row_space import row_products
 from steepest.models.linear.second_order import diagonal_preconditioner
 
 
@@ -21,17 +23,16 @@ class DualEquations:
     """For fewer rows than columns: coef = X' (X X' + alpha I)^-1 y."""
 
     def __init__(self, rows: Rows, fit_intercept: bool) -> None:
-        batch, moments = rows.gather(), column_moments(rows)
+        held, moments = rows.held(), column_moments(rows)
+        batch = held.gather()
         weight = np.ones(rows.n_rows) if batch.weight is None else batch.weight
         targets = batch.y.reshape(rows.n_rows, -1)
         self.weight, self._centre = moments.weight, moments.mean * fit_intercept
         self._level = weight @ targets / moments.weight * fit_intercept
-        root = np.sqrt(weight)[:, None]
-        self._X = batch.X.centred(self._centre).dense()
-        if batch.weight is not None:
-            self._X = self._X * root
-        self._y = (targets - self._level) * root
-        self._kernel = self._X @ self._X.T
+        self._root = root = np.sqrt(weight)[:, None]
+        X = batch.X.dense() if rows.is_sparse else held.matrix()
+        self._X, self._y = block_of(X).centred(self._centre), (targets - self._level) * root
+        self._kernel = row_products(X, self._centre) * (root * root.T)
         self._rounding = rows.precision * np.sqrt(moments.weight) * np.abs(moments.mean)
         if fit_intercept:  # Centring leaves this direction null, and y has no part in it
             self._kernel += root * root.T * (self._kernel.trace() / len(root) / moments.weight)
@@ -40,19 +41,21 @@ class DualEquations:
         matrix = self._kernel + alpha * np.eye(len(self._kernel))
         factor, failed = lapack.dpotrf(matrix)
         if not failed and lapack.dpocon(factor, np.abs(matrix).sum(axis=0).max())[0] > 1e-8:
-            coef = lapack.dpotrs(factor, self._y)[0].T @ self._X
+            dual = lapack.dpotrs(factor, self._y)[0]
+            shares, errors = (dual * self._root).T, alpha * dual
+            coef = np.atleast_2d(self._X.rmatvec(shares if len(shares) > 1 else shares[0]))
         else:
             outer, values, inner = self._svd
             noise = np.sqrt(inner**2 @ self._rounding**2) + len(values) * EPSILON * values[0]
             gain = np.where(values > noise, values / (values**2 + alpha), 0.0)
             coef = (self._y.T @ outer * gain) @ inner
-        error = ((self._X @ coef.T - self._y) ** 2).sum(axis=0)
-        cost = error + alpha * (coef**2).sum(axis=1)
+            errors = self._X.matvec(coef).T * self._root - self._y
+        cost = (errors**2).sum(axis=0) + alpha * (coef**2).sum(axis=1)
         return Solution(coef, self._level - coef @ self._centre, cost)
 
     @functools.cached_property
     def _svd(self) -> tuple[Array, Array, Array]:
-        outer, values, inner = np.linalg.svd(self._X.T, full_matrices=False)
+        outer, values, inner = np.linalg.svd((self._X.dense() * self._root).T, full_matrices=False)
         return inner.T, values, outer.T
 
 

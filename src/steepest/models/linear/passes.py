@@ -1,0 +1,100 @@
+"""The pass that every step of a linear model makes: from eta to slopes, and back to the columns."""
+
+from typing import Any
+
+import numpy as np
+
+from steepest.core.arrays import Array, beside, flipped, namespace, read_only, to_host
+from steepest.core.engine.block import Batch, Block
+from steepest.core.engine.intrinsics import LANES, aligned
+from steepest.core.engine.rows import Rows
+from steepest.core.statistics.sums import Sums
+from steepest.models.linear import _pass_kernels as kernels
+from steepest.models.linear.families import Family
+
+_FEWEST_CELLS_TO_FUSE = 200_000  # Counted once for each output. Fewer are not worth compiling for
+_NONE = np.empty(0)
+
+
+def linear_scores(block: Block, theta: Array) -> Array:
+    """`theta` is the coefficients and then the intercept, or a row of those for each output."""
+    if theta.ndim == 1:
+        return block.matvec(theta[:-1]) + float(theta[-1])
+    products = block.matvec(theta[:, :-1])
+    return products + beside(products, theta[:, -1:])
+
+
+def slope_totals(
+    rows: Rows, family: Family, centre: Array, theta: Array, *, curved: bool = False
+) -> tuple[float, Array]:
+    """The total loss, and its gradient in the shape of `theta`.
+
+    Rows that are `curved` carry their curvature, and give the Hessian times `theta` instead.
+    """
+    step, outputs = kernels.CURVED if curved else family.fused, family.outputs
+    fuses, is_sparse = step is not None and _gains_by_fusing(rows, outputs), rows.is_sparse
+    if is_sparse:  # Centring would fill in the zeros, so it is allowed for before and after
+        theta = theta.copy()
+        theta[..., -1] -= theta[..., :-1] @ centre
+    if fuses:
+        table = theta.reshape(outputs, -1)
+        coef = read_only(_by_feature(table[:, :-1]) if is_sparse else table[:, :-1].copy())
+        level, origin = read_only(table[:, -1].copy()), read_only(centre)
+
+    def summarise(batch: Batch) -> Sums:
+        block = batch.X
+        if not (fuses and block.is_compiled):
+            return _plainly(
+                batch, block if is_sparse else block.centred(centre), family, theta, curved
+            )
+        work = step, _per_row(batch, outputs, curved), coef, level
+        if is_sparse:
+            sums = aligned(coef.size, np.float64).reshape(coef.shape), np.zeros(outputs)
+            loss = kernels.sparse_pass(*block.stored_rows(), *work, *sums)
+            return Sums((loss, sums[0][:, :outputs].T, sums[1]))
+        sums = np.zeros(coef.shape), np.zeros(outputs)
+        loss = kernels.dense_pass(*block.stored_matrix(), block.shape[0], origin, *work, *sums)
+        return Sums((loss, *sums))
+
+    gradient = np.empty(theta.shape)
+    table_out = gradient.reshape(outputs, -1)
+    loss, table_out[:, :-1], table_out[:, -1] = rows.reduce(summarise)
+    if is_sparse:
+        table_out[:, :-1] -= table_out[:, -1:] * centre
+    return loss, gradient
+
+
+def _gains_by_fusing(rows: Rows, outputs: int) -> bool:
+    """Dense rows must stay in the cache, and with several outputs in its nearest level."""
+    suits = outputs > 1 if rows.is_sparse else rows.n_features <= (400 if outputs == 1 else 100)
+    return suits and rows.n_stored * outputs >= _FEWEST_CELLS_TO_FUSE
+
+
+def _plainly(batch: Batch, block: Block, family: Family, theta: Array, curved: bool) -> Sums:
+    eta, offset = linear_scores(block, theta), batch.columns.get("offset")
+    if curved:
+        total, slopes = 0.0, family.curve(flipped(batch.columns["curvature"]), eta)
+    else:
+        loss, slopes = family.loss_and_slope(batch.y, eta if offset is None else eta + offset)
+        total = batch.total(loss)
+    slopes = batch.weighted(slopes)
+    return Sums((total, block.rmatvec(slopes), to_host(namespace(slopes).sum(slopes, axis=-1))))
+
+
+def _by_feature(coef: Array) -> Array:
+    outputs, width = coef.shape
+    padded = -(-outputs // LANES) * LANES
+    table = aligned(width * padded, np.float64).reshape(width, padded)
+    table[:, :outputs] = coef.T
+    return table
+
+
+def _per_row(batch: Batch, outputs: int, curved: bool) -> tuple[Any, ...]:
+    """Each as the one kind of array that the kernels are compiled for."""
+    get = batch.columns.get
+    curvature = batch.columns["curvature"] if curved else _NONE
+    given = _NONE if curved else batch.y, get("weight", _NONE), get("offset", _NONE)
+    return tuple(
+        read_only(np.ascontiguousarray(values, np.float64))
+        for values in (*given, curvature.reshape(-1, outputs))
+    )
