@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from steepest.core import frames, rowwise
 from steepest.core.arrays import Array, is_on_device, namespace, to_host
+from steepest.core.class_scores import ScoreOverflowError
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows, merged
 from steepest.core.engine.spool import Stream
@@ -127,6 +128,8 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
         """X as numbers. The `first` X sets the columns, and later ones must match them."""
         stays_on_device = False
         if type(X) is not np.ndarray:
+            if (matrix := self._plain_frame_matrix(X, first)) is not None:
+                return matrix
             stays_on_device = self._is_pass_based and is_on_device(X)
             X = X if stays_on_device else opening.whole(X)
         frame = frames.as_frame(X)
@@ -155,6 +158,18 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
         if self._categories:
             return as_matrix(self._categories.expand(frame, accept_sparse=self._accepts_sparse))
         return as_matrix(frames.numbers_of(frame), accept_sparse=self._accepts_sparse)
+
+    def _plain_frame_matrix(self, X: Any, first: bool) -> Array | None:
+        """The short way for the usual frame: all numbers, with the columns in their old order."""
+        names = frames.plain_names(X)
+        if not names:
+            return None
+        if first:
+            self.__dict__.pop("_categories", None)
+            self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
+        elif self._categories or names != list(vars(self).get("feature_names_in_", ())):
+            return None
+        return as_matrix(X.to_numpy())
 
     def _match_width(self, width: int, first: bool) -> None:
         if first:
@@ -283,7 +298,11 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
 
     def _map_rows(self, rows: Rows, compute: Callable[[Batch], Array]) -> Array:
         with np.errstate(invalid="ignore", over="ignore"):
-            result = rows.map(compute)
+            try:
+                result = rows.map(compute)
+            except ScoreOverflowError:
+                rows.require_finite()
+                raise
             total = result.sum() if type(result) is np.ndarray else namespace(result).sum(result)
             if not math.isfinite(total):
                 rows.require_finite()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 from narwhals.exceptions import NarwhalsError
 
 from steepest.core.arrays import Array
@@ -25,6 +26,25 @@ def as_frame(X: Any) -> Any:
     except NarwhalsError as error:
         raise InputError(f"X cannot be used: {error}") from None
     return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def plain_names(X: Any) -> list[str] | None:
+    """The names of a pandas or Polars frame, if its `to_numpy` is all that it needs.
+
+    Wrapping such a frame and reading its schema would take far longer than a small prediction.
+    """
+    if is_polars_dataframe(X):
+        is_plain = all(dtype.is_float() or dtype.is_integer() for dtype in _distinct(X.dtypes))
+        return X.columns if is_plain else None
+    if not (is_pandas_dataframe(X) and X.columns.is_unique):
+        return None
+    dtypes, names = _distinct(X.dtypes.to_numpy()), X.columns.tolist()
+    is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
+    return names if is_plain and set(map(type, names)) == {str} else None
+
+
+def _distinct(dtypes: Any) -> Any:
+    return dict(zip(map(type, dtypes), dtypes, strict=True)).values()
 
 
 def column_names(frame: Any) -> list[str] | None:

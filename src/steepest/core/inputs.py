@@ -18,7 +18,9 @@ def as_matrix(X: Any, *, accept_sparse: bool = True) -> Any:
     """A contiguous or CSR matrix of float32 or float64. The totals will show any NaN."""
     if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS):
         X = to_host(X)
-        if not (accept_sparse and scipy.sparse.issparse(X) and X.ndim == 2 and min(X.shape)):
+        if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biu":
+            X = X.astype(np.float64)
+        elif not (accept_sparse and scipy.sparse.issparse(X) and X.ndim == 2 and min(X.shape)):
             X = check_array(
                 X,
                 accept_sparse=accept_sparse,

@@ -9,14 +9,16 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_polars_dataframe
 
 from steepest.core.arrays import Array, beside, is_on_device, to_host
 from steepest.core.engine.scratch import joined
 from steepest.core.engine.spool import Stream
+from steepest.core.frames import plain_names
 from steepest.core.sources import dask_collections
 from steepest.core.sources.opening import (
     is_in_parts,
@@ -26,6 +28,7 @@ from steepest.core.sources.opening import (
     without_named_columns,
 )
 from steepest.core.sources.reading import first_row
+from steepest.errors import InputError
 
 ANSWERS = (
     *("predict", "predict_proba", "predict_log_proba", "predict_joint_log_proba"),
@@ -33,6 +36,7 @@ ANSWERS = (
 )
 _SUMMARIES = ("score", "aic", "bic", "choose_threshold")
 _PER_ROW_ARGUMENTS = ("offset", "exposure")
+_SLICE_CELLS, _FEWEST_ROWS_IN_A_SLICE = 1 << 20, 10_000
 _scoring = contextvars.ContextVar("scoring", default=False)
 
 
@@ -61,6 +65,11 @@ def _answering(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def anywhere(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
         if type(X) is np.ndarray:
+            return method(self, X, *args, **kwargs)
+        if is_polars_dataframe(X):
+            is_large = X.height * X.width > 4 * _SLICE_CELLS and not (args or kwargs)
+            if is_large and plain_names(X):
+                return _by_slices(functools.partial(method, self), X)
             return method(self, X, *args, **kwargs)
         if is_in_parts(X):
             self._require_fitted()
@@ -100,6 +109,15 @@ def _summing(method: Callable[..., Any]) -> Callable[..., Any]:
 def _beside(X: Any, answer: Any) -> Any:
     is_numeric = isinstance(answer, np.ndarray) and answer.dtype.kind in "biuf"
     return beside(X, answer) if is_numeric else answer
+
+
+def _by_slices(method: Callable[[Any], Any], frame: Any) -> Any:
+    """A frame's columns lie apart, so its matrix is a copy. That of a slice stays in the cache."""
+    with suppress(InputError):  # The whole frame will say it again, with the right row number
+        slices = frame.iter_slices(max(_SLICE_CELLS // frame.width, _FEWEST_ROWS_IN_A_SLICE))
+        if type(first := method(next(slices))) is np.ndarray:
+            return np.concatenate([first, *map(method, slices)])
+    return method(frame)
 
 
 def _by_parts(method: Callable[..., Any], X: Any, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -5,21 +5,24 @@ import inspect
 import numbers
 import types
 import typing
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from steepest.core.sources.opening import whole
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 
+_PLAIN = (int, float, str, type(None))
+
 
 def attributes_of(stored: Stored) -> dict[str, Any]:
     """Return the attributes to save: all but caches and scikit-learn's callbacks."""
-    cls = type(stored)
+    cls: type = type(stored)
     state = {
-        name: whole(value)  # The labels of a fit on Dask or on a GPU are still there
+        # The labels of a fit on Dask or on a GPU are still there
+        name: value if isinstance(value, _PLAIN) else whole(value)
         for name, value in vars(stored).items()
-        if not isinstance(inspect.getattr_static(cls, name, None), cached_property)
+        if not isinstance(_inherited(cls, name), cached_property)
         and not name.startswith("_skl_callbacks")
     }
     for name in state:
@@ -28,17 +31,15 @@ def attributes_of(stored: Stored) -> dict[str, Any]:
     return state
 
 
-def rebuild(cls: type[Stored], state: dict[str, Any]) -> Stored:
+def rebuild(cls: Any, state: dict[str, Any]) -> Stored:
     """Make an object from its attributes, without calling its constructor."""
     for name in state:
         if not _is_data(cls, name):
             raise InputError(f"it tries to replace {cls.__name__}.{name}")
-    if dataclasses.is_dataclass(cls) or hasattr(cls, "get_params"):
-        # A parameter added since the file was written takes its default.
-        for name, parameter in inspect.signature(cls).parameters.items():
-            if name not in state and parameter.default is parameter.empty:
-                raise InputError(f"{cls.__name__}.{name} is missing")
-            state.setdefault(name, parameter.default)
+    for name, default in _parameters(cls).items():
+        if name not in state and default is inspect.Parameter.empty:
+            raise InputError(f"{cls.__name__}.{name} is missing")
+        state.setdefault(name, default)  # It was added after the file was written
     if dataclasses.is_dataclass(cls):
         for field in dataclasses.fields(cls):
             if not _has_type(state[field.name], field.type):
@@ -49,8 +50,21 @@ def rebuild(cls: type[Stored], state: dict[str, Any]) -> Stored:
     return stored
 
 
+@cache
+def _parameters(cls: type) -> dict[str, Any]:
+    """The constructor's parameters that are also attributes, with their defaults."""
+    if not (dataclasses.is_dataclass(cls) or hasattr(cls, "get_params")):
+        return {}
+    return {name: each.default for name, each in inspect.signature(cls).parameters.items()}
+
+
+@lru_cache(maxsize=4096)  # Looking up took most of the time to load a small model
+def _inherited(cls: type, name: str) -> Any:
+    return inspect.getattr_static(cls, name, None)
+
+
 def _is_data(cls: type, name: str) -> bool:
-    inherited = inspect.getattr_static(cls, name, None)
+    inherited = _inherited(cls, name)
     is_code = callable(inherited) or hasattr(inherited, "__get__")
     return name.isidentifier() and not name.startswith("__") and not is_code
 
