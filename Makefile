@@ -1,14 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PYTEST := -m pytest --numprocesses 2 --quiet
 
-.PHONY: demo test lint bench
+.PHONY: demo test coverage test-lowest test-newest lint bench
 
 demo: .venv/.base
 	$(BIN)/steepest demo
 
 test: .venv/.dev
-	$(BIN)/python -m pytest --numprocesses 2 --quiet
+	$(BIN)/python $(PYTEST)
+
+coverage: .venv/.dev
+	$(BIN)/python $(PYTEST) --cov
+
+# The tests on exactly the lower bounds of pyproject.toml
+test-lowest: .venv-lowest/.dev
+	.venv-lowest/bin/python $(PYTEST)
+
+# The tests on the newest releases for a Python: make test-newest PYTHON=python3.13
+test-newest:
+	$(PYTHON) -m venv --clear .venv-newest
+	.venv-newest/bin/python -m pip install --quiet --editable ".[dev]"
+	.venv-newest/bin/python $(PYTEST)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -27,4 +41,10 @@ bench: .venv/.bench
 
 .venv/.%: .venv/.base
 	$(INSTALL) ".[$*]"
+	touch $@
+
+.venv-lowest/.dev: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	grep -oE '"[a-z][^" ]*>=[0-9.]+"' $< | sed -E 's/"|\[.*\]//g; s/>=/==/' > $(@D)/bounds.txt
+	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/bounds.txt --editable ".[dev]"
 	touch $@
