@@ -26,6 +26,7 @@ _OUTPUTS: dict[str, Output] = {
     "multiclass": "probability",
 }
 _TILE_ROWS = 512
+_FEWEST_WALKS_FOR_THREADS = 10_000
 # Statistics of the training rows, which take most of the text and which no prediction needs
 _UNUSED_LINES = re.compile(
     r"^(?:tree_sizes|split_gain|leaf_weight|leaf_count|internal_\w+)=.*\n", re.MULTILINE
@@ -132,7 +133,8 @@ class BoostedTrees(Stored):
         def add_tile(span: slice) -> None:
             add_leaves(X[span], *forest.arrays, scores[span])
 
-        run_spans(add_tile, len(X), math.ceil(len(X) / _TILE_ROWS))
+        is_long = len(X) * len(forest.arrays[0]) >= _FEWEST_WALKS_FOR_THREADS
+        run_spans(add_tile, len(X), 2 * math.ceil(len(X) / _TILE_ROWS / 2) if is_long else 1)
         return scores
 
     @cached_property

@@ -26,6 +26,8 @@ Method = Callable[[Dual, Limits], Solution]
 
 _WIDEST_FOR_NEWTON_FIRST = 300
 _WIDEST_FOR_NEWTON = 4000
+# With more, a shuffled pass waits on memory, while Newton's method needs only a small share of them
+_NARROW_ROWS_FOR_DESCENT = range(MOST_ROWS_SOLVED_EXACTLY + 1, 120_000)
 _MOST_ROWS_FOR_PAIRS_FIRST = 100
 _PASSES_FOR_PAIRS, _PASSES_BEFORE_PAIRS = 20, 100
 _STIFFEST_FOR_PAIRS = 15  # C times the total variance. Their steps on tall rows grow with it
@@ -64,9 +66,8 @@ class Hyperplanes:
         if squared:
             solution = _squared_hinge(design, dual, limits)
         else:
-            solution = interior_point(
-                design, dual, limits, solution and self._errors(dual, solution)
-            )
+            errors = self._errors(dual, solution) if solution else None
+            solution = interior_point(design, dual, limits, errors)
         if rotation is not None:
             solution.coef = rotation @ solution.coef
         solution.intercept = self._design.intercept(point_of(self._design, solution))
@@ -85,7 +86,7 @@ class Hyperplanes:
                 yield self._by_pairs, None
             elif 4 * width > count or self._stiffness(dual) < _STIFFEST_FOR_PAIRS:
                 yield self._by_pairs, _PASSES_FOR_PAIRS + width
-        elif is_wide or (is_sparse and count > MOST_ROWS_SOLVED_EXACTLY and not squared):
+        elif is_wide or (is_sparse and not squared and count in _NARROW_ROWS_FOR_DESCENT):
             worth = int(width**3 / 10 / cells + cells / count / 4 + 150_000 / count) + 12
             yield descend, worth if width <= _WIDEST_FOR_NEWTON else None
 

@@ -77,9 +77,9 @@ class Formula:
 
     def points(self, X: Any, dtype: Any = np.float64) -> Points:
         scale = math.sqrt(self.gamma * (2 / math.log(2) if self.name == "rbf" else 1))
+        centre = np.zeros(X.shape[1]) if self.centre is None else self.centre
         if self.sparse:
             X = scipy.sparse.csr_array(X) if isinstance(X, np.ndarray) else X
-            centre = np.zeros(X.shape[1]) if self.centre is None else self.centre
             units = Units(centre, np.full(X.shape[1], 1 / scale if scale else math.inf))
             data, features, bounds = units.tile(X, 0, X.shape[0], dtype)[0]
             norms = np.empty(X.shape[0], dtype)
@@ -89,7 +89,6 @@ class Formula:
             return Points(cells, norms, X.shape[1], cost)
         dense = np.empty(X.shape, dtype)
         height = max(1, _CELLS_AT_ONCE // 16 // X.shape[1])
-        centre = np.float64(0) if self.centre is None else self.centre
         for start in range(0, len(dense), height):
             part = X if height >= len(dense) else X[start : start + height]
             part = part if isinstance(part, np.ndarray) else part.toarray()
