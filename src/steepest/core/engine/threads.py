@@ -93,7 +93,7 @@ serial_blas = _SerialBlas()
 
 
 class _Helpers:
-    """Threads that wait for jobs. The futures of an executor would double the cost of a call."""
+    """Threads that wait for jobs. An executor is slower, and stops with the main thread."""
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()

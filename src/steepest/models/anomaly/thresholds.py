@@ -34,7 +34,7 @@ class _Window(NamedTuple):
         return cls(low, high, scores[weight > 0], weight[weight > 0])
 
     def merge(self, other: "_Window") -> "_Window":
-        return _Window.of(*self[:2], *map(np.concatenate, zip(self[2:], other[2:], strict=True)))
+        return _Window(*self[:2], *map(np.concatenate, zip(self[2:], other[2:], strict=True)))
 
     def holds(self, rate: float) -> bool:
         """Whether the score with this share of the weight below it is well inside."""

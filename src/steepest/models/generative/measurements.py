@@ -88,7 +88,7 @@ class Gaussians(NamedTuple):
         return cls(mean, np.sqrt(class_variances(weight, mean, within, spread, _SMOOTHING)), spread)
 
     def densities(self, left_out: list[int]) -> tuple[Array, Array]:
-        """One over each deviation (0 in the columns left out), and each class's greatest log density."""
+        """One over each deviation (0 in the columns left out), and each class's peak."""
         used = self.deviation.all(axis=0)
         used[left_out] = False
         deviation = np.where(used, self.deviation, (2 * np.pi) ** -0.5)
