@@ -1,14 +1,10 @@
 """EM for a mixture of Gaussians: guess who made each point, refit, and the likelihood rises."""
 
-import warnings
-
 import numpy as np
 from matplotlib import pyplot
-from sklearn.exceptions import ConvergenceWarning
 
-from steepest import GaussianMixture
+from steepest import GaussianMixture, plot
 
-warnings.simplefilter("ignore", ConvergenceWarning)  # The fits are stopped early on purpose
 random = np.random.default_rng(0)
 X = np.vstack(
     [
@@ -28,6 +24,5 @@ for ax, steps in zip(axes, (1, 8, 25), strict=False):
     for mean, covariance in zip(model.means_, model.covariances_, strict=True):
         ax.plot(*(mean[:, None] + np.linalg.cholesky(covariance) @ circle), color="black")
     ax.set(title=f"After step {steps}", xlim=(-5, 5), ylim=(-4, 4), xticks=[], yticks=[])
-axes[-1].plot(1 + np.arange(len(model.lower_bounds_)), model.lower_bounds_)
-axes[-1].set(xlabel="step", ylabel="mean log-likelihood", title="No step lowers it")
+plot.cost_by_step(model, ax=axes[-1]).set_title("No step lowers it")
 figure.savefig("expectation_maximisation.png")

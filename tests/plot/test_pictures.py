@@ -17,11 +17,21 @@ from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from steepest import GLM, SVC, LinearRegression, LogisticRegression, Ridge, plot
+from steepest import (
+    GLM,
+    SVC,
+    FactorAnalysis,
+    GaussianHMM,
+    GaussianMixture,
+    LinearRegression,
+    LogisticRegression,
+    Ridge,
+    plot,
+)
 from steepest.errors import InputError
+from steepest.models.linear.cost_slice import CostSlice
 from steepest.models.linear.perceptron import Perceptron
 from steepest.models.neural.classifier import MLPClassifier
-from steepest.plot.cost_slice import CostSlice
 
 matplotlib.use("agg")
 
@@ -165,3 +175,26 @@ def test_what_cannot_be_drawn_is_named(ax):
     ):
         with pytest.raises(InputError, match=words):
             draw()
+
+
+@pytest.mark.parametrize(
+    ("model", "record"),
+    [
+        (GaussianMixture(2), "lower_bounds_"),
+        (FactorAnalysis(1), "loglike_"),
+        (GaussianHMM(2), "log_likelihoods_"),
+    ],
+)
+def test_cost_by_step_draws_the_likelihood_of_em(ax, model, record):
+    random = np.random.default_rng(0)
+    rows = np.repeat([[0.0], [4.0]], 100, axis=0) + random.normal(size=(200, 4))
+    plot.cost_by_step(model.fit(rows), ax=ax)
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), getattr(model, record))
+    assert ax.get_ylabel().endswith("log-likelihood")
+    with pytest.raises(InputError, match="above zero"):
+        plot.cost_by_step(model, log=True, ax=ax)
+
+
+def test_what_is_no_estimator_is_refused(ax):
+    with pytest.raises(InputError, match="Give a fitted estimator"):
+        plot.cost_by_step([3.0, 2.0, 1.0], ax=ax)

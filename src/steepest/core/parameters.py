@@ -25,10 +25,11 @@ def number(test: Callable[[Any], bool], words: str) -> Rule:
     return Rule(lambda value: isinstance(value, float | int | Real) and test(value), words)
 
 
-def whole_number(least: int) -> Rule:
+def whole_number(least: int, most: float = math.inf) -> Rule:
+    span = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
     return Rule(
-        lambda value: isinstance(value, int | Integral) and int(value) >= least,
-        f"a whole number of at least {least}",
+        lambda value: isinstance(value, int | Integral) and least <= int(value) <= most,
+        f"a whole number {span}",
     )
 
 
@@ -48,6 +49,7 @@ FLAG = instance_of(bool | np.bool_, "True or False")
 POSITIVE = number(lambda value: 0 < value < math.inf, "a positive number")
 NOT_NEGATIVE = number(lambda value: 0 <= value < math.inf, "a number of at least 0")
 FRACTION = number(lambda value: 0 <= value <= 1, "a number from 0 to 1")
+POSITIVE_FRACTION = number(lambda value: 0 < value <= 1, "a number above 0 and at most 1")
 COUNT = whole_number(1)
 SEED = (
     NONE | whole_number(0) | instance_of(np.random.RandomState | np.random.Generator, "a generator")

@@ -8,11 +8,20 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from steepest.core import parameters as rule
+from steepest.core.arguments import as_real, require
 from steepest.core.arrays import Array
 from steepest.errors import InputError, suggest
 from steepest.models.planning.grids import STEPS
-from steepest.models.planning.moves import as_real
-from steepest.plot.canvas import FAINT, INK, add_legend, axes_for, colours, label_axes
+from steepest.plot.canvas import (
+    INK,
+    add_grid,
+    add_legend,
+    axes_for,
+    count_along,
+    further_colours,
+    label_axes,
+)
 
 _WIDEST_WITH_NUMBERS, _WIDEST_WITH_ARROWS = 12, 50
 _WALL = "#8a9099"
@@ -71,20 +80,17 @@ def reward_by_episode(agents: Any, *, window: int | None = None, ax: Axes | None
     curves = [as_real(getattr(a, "episode_rewards", a), "rewards") for a in named.values()]
     if not curves or any(curve.ndim != 1 or not len(curve) for curve in curves):
         raise InputError("reward_by_episode needs an agent, or one reward for each episode.")
-    if window is not None and not (isinstance(window, int | np.integer) and window >= 1):
-        raise InputError(f"window must be a whole number of at least 1, not {window!r}.")
+    require("window", window, rule.NONE | rule.COUNT)
     ax = axes_for(ax)
-    entries, earlier = [], len(ax.lines)
-    palette = colours(earlier + len(curves))[earlier:]
+    entries, palette = [], further_colours(ax, len(curves))
     for name, rewards, colour in zip(named, curves, palette, strict=True):
         episodes, totals = np.arange(1, len(rewards) + 1), np.r_[0, rewards.cumsum()]
         since = np.maximum(0, episodes - (window or max(1, len(rewards) // 25)))
         ax.scatter(episodes, rewards, 6, color=colour, alpha=0.25, linewidths=0, rasterized=True)
         means = (totals[episodes] - totals[since]) / (episodes - since)
         entries.append((ax.plot(episodes, means, color=colour, linewidth=1.8)[0], name))
-    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
-    ax.grid(axis="y", color=FAINT)
-    ax.set_axisbelow(True)
+    count_along(ax.xaxis)
+    add_grid(ax, "y")
     label_axes(ax, "episode", "total reward")
     if isinstance(agents, Mapping):
         add_legend(ax, entries)

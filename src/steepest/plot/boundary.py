@@ -9,6 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 
 from steepest.core import parameters as rule
+from steepest.core.arguments import require
 from steepest.core.arrays import Array
 from steepest.core.inputs import as_matrix, as_target
 from steepest.core.labels import encode_labels
@@ -38,8 +39,7 @@ def decision_boundary(
     support vectors and, with two classes, its margins. If X has more than two columns, `features`
     picks two by name or number; the others are held at their medians or commonest levels.
     """
-    if not rule.whole_number(2).accepts(resolution) or resolution > 2000:
-        raise InputError(f"resolution must be a whole number from 2 to 2000, not {resolution!r}.")
+    require("resolution", resolution, rule.whole_number(2, 2000))
     last, seen = innermost(model, X)
     classes = getattr(model, "classes_", None)
     if not isinstance(classes, np.ndarray) or len(classes) > _MOST_CLASSES:

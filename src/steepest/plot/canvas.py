@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import MaxNLocator
 
 from steepest.errors import InputError
 
@@ -41,6 +43,21 @@ def colours(count: int) -> list[Any]:
     if count <= 10:
         return [colormaps["tab10"](number) for number in range(count)]
     return [colormaps["turbo"]((number + 0.5) / count) for number in range(count)]
+
+
+def further_colours(ax: Axes, count: int) -> list[Any]:
+    """For lines that join those already drawn."""
+    return colours(len(ax.lines) + count)[len(ax.lines) :]
+
+
+def count_along(axis: Axis) -> None:
+    """Put ticks at round whole numbers only."""
+    axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+
+
+def add_grid(ax: Axes, axis: Literal["y", "both"]) -> None:
+    ax.grid(axis=axis, color=FAINT)
+    ax.set_axisbelow(True)
 
 
 def label_axes(ax: Any, *names: object) -> None:

@@ -9,8 +9,9 @@ from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.ticker import MaxNLocator
 
 from steepest.core.arrays import Array
+from steepest.models.linear.cost_slice import CostSlice
 from steepest.plot.canvas import FAINT, INK, RED, add_legend, axes_for, label_axes
-from steepest.plot.cost_slice import CostSlice
+from steepest.plot.models import innermost
 
 _LEVELS = 12
 _MOST_STEPS_MARKED = 30
@@ -24,7 +25,7 @@ def cost_contours(
     `parameters` picks two by name or number, where 0 is "intercept". The others keep their fitted
     values. Pass any `sample_weight`, `offset` or `exposure` that `fit` was given.
     """
-    cost = CostSlice(model, X, y, parameters, **per_row)
+    cost = CostSlice(*innermost(model, X), y, parameters, **per_row)
     first, second, heights = cost.grid()
     ax, levels = axes_for(ax), _levels(heights)
     shown = np.nan_to_num(heights, nan=levels[-1]).clip(levels[0], levels[-1])
@@ -46,7 +47,7 @@ def cost_surface(
 
     Given axes must have `projection="3d"`.
     """
-    cost = CostSlice(model, X, y, parameters, **per_row)
+    cost = CostSlice(*innermost(model, X), y, parameters, **per_row)
     first, second, heights = cost.grid()
     solid = axes_for(ax, solid=True)
     shown = np.where(np.isfinite(heights), heights, np.nan)

@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse
 
 from steepest.core import frames
+from steepest.core.arguments import pick_two
 from steepest.core.arrays import Array
 from steepest.core.inputs import as_matrix
 from steepest.errors import InputError
-from steepest.plot.models import pick_two
 
 CELLS_AT_ONCE = 1 << 22
 

@@ -14,7 +14,15 @@ from steepest.core import frames
 from steepest.core.arrays import Array
 from steepest.errors import InputError
 from steepest.models.sequence.sequences import as_lengths
-from steepest.plot.canvas import INK, add_legend, axes_for, banner_columns, colours, label_axes
+from steepest.plot.canvas import (
+    INK,
+    add_legend,
+    axes_for,
+    banner_columns,
+    colours,
+    count_along,
+    label_axes,
+)
 
 _BAND_OPACITY = 0.3
 _MOST_BANDS = 2000
@@ -65,7 +73,7 @@ def decoded_states(
     if is_symbols:
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     if time is None:
-        ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+        count_along(ax.xaxis)
     elif times.dtype.kind == "M":
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
     if count <= _MOST_IN_LEGEND:

@@ -8,10 +8,17 @@ from matplotlib.axes import Axes
 
 from steepest.core import frames
 from steepest.core import parameters as rule
+from steepest.core.arguments import require
 from steepest.core.arrays import Array
 from steepest.errors import InputError, suggest
 from steepest.models.control import matrices
-from steepest.plot.canvas import FAINT, add_legend, axes_for, colours, label_axes
+from steepest.plot.canvas import (
+    add_grid,
+    add_legend,
+    axes_for,
+    colours,
+    label_axes,
+)
 
 _STYLES = ("-", "--", ":", "-.")
 
@@ -32,7 +39,7 @@ def trajectory(
     `columns` picks the states to draw over time, by position or by name, and `dt` is the length of
     a step. A path starts at a ring and ends at a dot.
     """
-    matrices.require("dt", dt, rule.NONE | rule.POSITIVE)
+    require("dt", dt, rule.NONE | rule.POSITIVE)
     named = states if isinstance(states, Mapping) else {None: states}
     runs = [_values(run) for run in named.values()]
     if not runs or not all(values.size for values, _ in runs):
@@ -56,8 +63,7 @@ def trajectory(
         paths = zip(named, runs, colours(len(runs)), strict=True)
         entries = [(_path(ax, run[0][:, chosen], colour), name) for name, run, colour in paths]
         label_axes(ax, *(names[k] for k in chosen))
-    ax.grid(color=FAINT)
-    ax.set_axisbelow(True)
+    add_grid(ax, "both")
     if len(entries) > 1 or isinstance(states, Mapping):
         add_legend(ax, entries)
     return ax

@@ -162,3 +162,15 @@ def test_bad_input_is_named():
     ]:
         with pytest.raises(InputError, match=message):
             call()
+
+
+@pytest.mark.parametrize("learn", [fitted_value_iteration, reinforce])
+def test_the_trial_of_a_good_policy_keeps_to_the_steps(learn):
+    endless = gymnasium.make("Pendulum-v1", max_episode_steps=100)
+    agent = learn(endless, steps=4000, target=-1e9, random_state=0)
+    assert 4000 <= agent.steps <= 4400
+
+
+def test_bins_that_are_no_numbers_are_refused():
+    with pytest.raises(InputError, match="bins must be"):
+        q_learning("MountainCar-v0", bins=["low", "high"])

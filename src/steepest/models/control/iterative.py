@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from steepest.core import parameters as rule
+from steepest.core.arguments import real_copy, require
 from steepest.core.arrays import EPSILON, Array
 from steepest.core.solvers.result import Stop
 from steepest.core.stored import Stored
@@ -107,9 +108,9 @@ def ilqr(
         Stop once a step promises less than this share of the cost.
     """
     for name, count in (("horizon", horizon), ("n_actions", n_actions)):
-        matrices.require(name, count, rule.NONE | rule.COUNT)
-    matrices.require("tol", tol, rule.NOT_NEGATIVE)
-    matrices.require("max_iter", max_iter, rule.COUNT)
+        require(name, count, rule.NONE | rule.COUNT)
+    require("tol", tol, rule.NOT_NEGATIVE)
+    require("max_iter", max_iter, rule.COUNT)
     optional = {
         "final_cost": final_cost,
         "dynamics_derivatives": dynamics_derivatives,
@@ -119,8 +120,8 @@ def ilqr(
     functions = {"dynamics": dynamics, "cost": cost}
     functions |= {name: given for name, given in optional.items() if given is not None}
     for name, function in functions.items():
-        matrices.require(name, function, rule.Rule(callable, "a function"))
-    start = matrices.numbers(initial_state, "initial_state")
+        require(name, function, rule.Rule(callable, "a function"))
+    start = real_copy(initial_state, "initial_state")
     start = matrices.vector(start, "initial_state", max(start.shape, default=1) or 1)
     actions, limits = _first_guess(initial_actions, horizon, n_actions, action_limits)
     problem = Problem(functions, start, limits, bool(time_varying))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.core import parameters as rule
+from steepest.core.arguments import require
 from steepest.core.arrays import Array
 from steepest.core.stored import Stored
 from steepest.errors import InputError
@@ -102,7 +103,7 @@ class KalmanFilter(Stored):
 
     def forecast(self, observations: Any, steps: int, actions: Any = None) -> Forecast:
         """The `steps` that follow the series. `actions` must run on through them."""
-        matrices.require("steps", steps, rule.COUNT)
+        require("steps", steps, rule.COUNT)
         whole = self._series(observations, actions, steps)
         seen = len(whole.observations) - steps
         belief = self._prior()[0]

@@ -4,20 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
+from steepest.core.arguments import entry, real_copy
 from steepest.core.arrays import Array
-from steepest.core.parameters import Rule
 from steepest.errors import InputError
 
 # In units where the diagonal is 1. float32's rounding passes; a slip of the hand does not
 _ROUNDING = 1e-6
 _SINGULAR = 1e-14
-
-
-def require(name: str, value: Any, rule: Rule) -> None:
-    if not rule.accepts(value):
-        raise InputError(f"{name} must be {rule.words}, not {value!r}.")
 
 
 def step_within(step: Any, count: int) -> int:
@@ -28,31 +22,8 @@ def step_within(step: Any, count: int) -> int:
     return int(step)
 
 
-def numbers(value: Any, name: str, *, gaps: bool = False, infinite: bool = False) -> Array:
-    """A float64 copy. With `gaps`, None and masked entries become NaN."""
-    try:
-        if type(value) is not np.ndarray:
-            if scipy.sparse.issparse(value):
-                value = value.toarray()
-            elif np.ma.isMaskedArray(value):
-                value = np.ma.filled(value.astype(float), np.nan)
-            elif hasattr(value, "isna"):  # pandas' own NA is no float
-                value = value.astype(float)
-            value = np.asarray(value)
-        if value.dtype.kind in "cmM":
-            raise TypeError(f"it holds {value.dtype}")
-        array = np.array(value, np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be an array of real numbers: {error}") from None
-    bad = np.isinf(array) if gaps else np.isnan(array) if infinite else ~np.isfinite(array)
-    if np.count_nonzero(bad):
-        place = np.unravel_index(bad.argmax(), bad.shape)
-        raise InputError(f"{_entry(name, place)} is {array[place]}, but must be a finite number.")
-    return array
-
-
 def square(value: Any, name: str) -> Array:
-    array = numbers(value, name)
+    array = real_copy(value, name)
     matrix = array.reshape(1, 1) if array.shape in ((), (1,)) else array
     if matrix.ndim not in (2, 3) or matrix.shape[-1] != matrix.shape[-2] or not matrix.size:
         raise InputError(f"{name} must be a square matrix, but its shape is {array.shape}.")
@@ -61,7 +32,7 @@ def square(value: Any, name: str) -> Array:
 
 def by_state(value: Any, name: str, states: int, *, columns: bool = False) -> Array:
     """A matrix with a row for each state, or with `columns` a column. A flat list will do."""
-    matrix = array = numbers(value, name)
+    matrix = array = real_copy(value, name)
     if array.ndim < 2 and (states == 1 or array.size == states):
         matrix = array.reshape((-1, states) if columns else (states, -1))
     if matrix.ndim not in (2, 3) or matrix.shape[-1 if columns else -2] != states or not array.size:
@@ -74,7 +45,7 @@ def by_state(value: Any, name: str, states: int, *, columns: bool = False) -> Ar
 
 def vector(value: Any, name: str, size: int, *, gaps: bool = False) -> Array:
     """Exactly `size` numbers, flat or as one row or column."""
-    array = numbers(value, name, gaps=gaps)
+    array = real_copy(value, name, gaps=gaps)
     if array.size != size or max(array.shape, default=1) != size:
         raise InputError(f"{name} must hold {size} number(s), but its shape is {array.shape}.")
     return array.reshape(size)
@@ -84,7 +55,7 @@ def vectors(value: Any, name: str, size: int) -> Array:
     """One number for all, one vector, or a vector for each step. None is zero."""
     if value is None:
         return np.zeros(size)
-    array = numbers(value, name)
+    array = real_copy(value, name)
     if array.ndim == 0:
         return np.full(size, array)
     return array.reshape(size) if array.shape in ((size,), (size, 1)) else series(array, name, size)
@@ -92,7 +63,7 @@ def vectors(value: Any, name: str, size: int) -> Array:
 
 def series(value: Any, name: str, size: int | None, *, gaps: bool = False) -> Array:
     """A row for each step. A flat list is a series of single numbers."""
-    array = numbers(value, name, gaps=gaps)
+    array = real_copy(value, name, gaps=gaps)
     rows = array[:, None] if array.ndim == 1 else array
     if rows.ndim != 2 or size not in (None, rows.shape[1]):
         raise InputError(
@@ -104,7 +75,7 @@ def series(value: Any, name: str, size: int | None, *, gaps: bool = False) -> Ar
 
 def symmetric(value: Any, name: str, size: int, each: str, *, definite: bool = False) -> Array:
     """A cost or covariance. A number is a multiple of the identity; a flat list, the diagonal."""
-    matrix = numbers(value, name)
+    matrix = real_copy(value, name)
     if matrix.shape in ((), (size,)):
         matrix = np.eye(size) * matrix
     if matrix.ndim > 3 or matrix.shape[-2:] != (size, size) or not matrix.size:
@@ -134,8 +105,8 @@ def require_positive(matrix: Array, name: str, each: str, *, definite: bool = Fa
         place = np.unravel_index(uneven.argmax(), uneven.shape)
         mirror = (*place[:-2], place[-1], place[-2])
         raise InputError(
-            f"{name} must be symmetric, but {_entry(name, place)} is {matrix[place]:g} "
-            f"and {_entry(name, mirror)} is {matrix[mirror]:g}."
+            f"{name} must be symmetric, but {entry(name, place)} is {matrix[place]:g} "
+            f"and {entry(name, mirror)} is {matrix[mirror]:g}."
         )
     matrix = (matrix + matrix.mT) / 2
     unit = np.divide(matrix, bound, out=np.sign(matrix), where=bound > 0)
@@ -163,8 +134,8 @@ def limits(value: Any, size: int | None) -> Array:
     if value is None:
         value = math.inf
     if not np.iterable(value):
-        value = numbers(value, "action_limits", infinite=True) * [-1, 1]
-    ends = [numbers(end, "action_limits", infinite=True).ravel() for end in value]
+        value = real_copy(value, "action_limits", infinite=True) * [-1, 1]
+    ends = [real_copy(end, "action_limits", infinite=True).ravel() for end in value]
     size = size or max(map(len, ends), default=1)
     if len(ends) != 2 or any(len(end) not in (1, size) for end in ends):
         raise InputError(f"action_limits must be (low, high), each of one number or {size}.")
@@ -184,10 +155,6 @@ def involved(direction: Array, each: str) -> str:
     if len(chosen) == 1:
         return f"{each} {chosen[0]}"
     return f"a mix of {each}s {', '.join(chosen[:-1])} and {chosen[-1]}"
-
-
-def _entry(name: str, place: tuple[Any, ...]) -> str:
-    return f"{name}[{', '.join(map(str, place))}]" if place else name
 
 
 def _at(step: tuple[Any, ...]) -> str:

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steepest.core import parameters as rule
+from steepest.core.arguments import real_copy, require
 from steepest.core.arrays import Array
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.models.control import matrices, riccati
-
-_DISCOUNT = rule.number(lambda value: 0 < value <= 1, "a number above 0 and at most 1")
 
 
 @dataclass(eq=False)
@@ -72,7 +71,7 @@ class LQRPolicy(Stored):
 
     def _error(self, state: Any, at: Any) -> Array:
         size = self.gain.shape[-1]
-        state = matrices.numbers(state, "state")
+        state = real_copy(state, "state")
         if state.shape[-1:] != (size,):
             state = matrices.vector(state, "state", size)
         return state - self.target[at]
@@ -146,8 +145,8 @@ def lqr(
         has a row for each step and may have one more for the end. By default `action_target` is
         the action that best holds the state at the target, so that holding it there is free.
     """
-    matrices.require("horizon", horizon, rule.NONE | rule.COUNT)
-    matrices.require("discount", discount, _DISCOUNT)
+    require("horizon", horizon, rule.NONE | rule.COUNT)
+    require("discount", discount, rule.POSITIVE_FRACTION)
     A = matrices.square(A, "A")
     states = A.shape[-1]
     B = matrices.by_state(B, "B", states)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from steepest.core.arguments import as_real, require
 from steepest.core.parameters import FRACTION
 from steepest.errors import InputError
-from steepest.models.planning.mdp import MDP, require
-from steepest.models.planning.moves import as_real
+from steepest.models.planning.mdp import MDP
 
 STEPS = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
 
@@ -34,6 +34,8 @@ def grid_world(
         reached = numbers[rows + 1 + down, columns + 1 + across]
         entries = np.ones(len(states)), (states, np.where(reached < 0, states, reached))
         sure.append(sparse.csr_array(entries, (len(states), len(states))))
+    if isinstance(terminal, str) or not np.iterable(terminal):
+        raise InputError(f"terminal must be a list of (row, column), not {terminal!r}.")
     return MDP(
         [(1 - slip) * sure[way] + slip / 2 * (sure[way - 1] + sure[way - 3]) for way in range(4)],
         rewards[rows, columns],

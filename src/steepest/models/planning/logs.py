@@ -8,12 +8,13 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
+from steepest.core.arguments import require
 from steepest.core.arrays import Array
 from steepest.core.inputs import as_numbers, require_rows
 from steepest.core.parameters import FRACTION
 from steepest.errors import InputError, suggest
 from steepest.models.planning.environments import opened
-from steepest.models.planning.mdp import MDP, places_of, require
+from steepest.models.planning.mdp import MDP, mdp_of_rows, places_of
 
 _MOST_PAIRS = 100_000_000
 _ENDING_COLUMNS = ("terminated", "done")
@@ -70,7 +71,7 @@ def estimate_mdp(
         cut_short = never_left & ~final & (np.bincount(there[~ended], minlength=len(states)) > 0)
         steps = 1 / (1 - discount) if discount < 1 else n_rows
         rewards[cut_short] = min(0.0, paid.min()) * steps
-    return MDP._of_rows(rows, rewards, survival, discount, states, actions)
+    return mdp_of_rows(rows, rewards, survival, discount, states, actions)
 
 
 def environment_mdp(env: Any, discount: float = 0.99) -> MDP:
@@ -89,7 +90,7 @@ def environment_mdp(env: Any, discount: float = 0.99) -> MDP:
     here, acted, chance, there, paid, ended = map(np.array, zip(*moves, strict=True))
     shape = len(table), acted.max() + 1
     counted = count_moves(shape, here, acted, there, ended.astype(bool), chance, chance * paid)
-    return MDP._of_rows(*counted, discount, None, None)
+    return mdp_of_rows(*counted, discount, None, None)
 
 
 def count_moves(

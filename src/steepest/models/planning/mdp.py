@@ -6,20 +6,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from steepest.core.arguments import as_real, require
 from steepest.core.arrays import Array
-from steepest.core.parameters import FRACTION, Rule
+from steepest.core.parameters import FRACTION
 from steepest.errors import InputError
 from steepest.models.planning import _layout_kernels
 from steepest.models.planning.bellman import Problem
-from steepest.models.planning.moves import Moves, as_real, read_moves, square_matrices
+from steepest.models.planning.moves import Moves, read_moves, square_matrices
 
 _ROW_SLACK = 2e-6  # Room for float32, and for thirds written to six places
 _NOTHING_ENDS = np.empty((0, 0))
-
-
-def require(name: str, value: Any, rule: Rule) -> None:
-    if not rule.accepts(value):
-        raise InputError(f"{name} must be {rule.words}, not {value!r}.")
 
 
 class MDP:
@@ -62,25 +58,6 @@ class MDP:
             if ended is not None:  # Where all is over, no action need be allowed
                 rewards[ended & ~allowed.any(axis=1)] = 0.0
         self._assemble(moves, sums, rewards, survival, discount)
-
-    @classmethod
-    def _of_rows(
-        cls,
-        rows: Any,
-        rewards: Array,
-        survival: Array,
-        discount: float,
-        states: Sequence[Any] | None,
-        actions: Sequence[Any] | None,
-    ) -> "MDP":
-        """From a CSR row for each state and action, in proportion to the chances if it goes on."""
-        mdp, totals = cls.__new__(cls), rows.sum(axis=1)
-        rows.data = rows.data / np.repeat(totals, np.diff(rows.indptr))
-        moves = Moves.of_rows(rows)
-        mdp._label(moves, states, actions)
-        sums = rows.sum(axis=1).reshape(moves.shape)
-        mdp._assemble(moves, sums, rewards, np.where(sums > 0, survival, 0.0), discount)
-        return mdp
 
     @property
     def discount(self) -> float:
@@ -175,6 +152,24 @@ class MDP:
             return f"{row} holds a negative number or NaN, which is no probability."
         hint = " Make the state terminal, or forbid the action." if total == 0 else ""
         return f"{row} sums to {total:.9g}, not 1.{hint}"
+
+
+def mdp_of_rows(
+    rows: Any,
+    rewards: Array,
+    survival: Array,
+    discount: float,
+    states: Sequence[Any] | None,
+    actions: Sequence[Any] | None,
+) -> MDP:
+    """From a CSR row for each state and action, in proportion to the chances if it goes on."""
+    mdp, totals = MDP.__new__(MDP), rows.sum(axis=1)
+    rows.data = rows.data / np.repeat(totals, np.diff(rows.indptr))
+    moves = Moves.of_rows(rows)
+    mdp._label(moves, states, actions)
+    sums = rows.sum(axis=1).reshape(moves.shape)
+    mdp._assemble(moves, sums, rewards, np.where(sums > 0, survival, 0.0), discount)
+    return mdp
 
 
 def places_of(given: Iterable[Any], labels: list[Any] | None, count: int, kind: str) -> list[int]:

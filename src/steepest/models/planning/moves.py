@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from steepest.core.arguments import as_real
 from steepest.core.arrays import Array
 from steepest.core.engine.threads import run_tasks
 from steepest.errors import InputError
@@ -105,16 +106,6 @@ def square_matrices(given: Any, name: str) -> Any:
             first = f" and {name}[0] has {matrices[0].shape}" if action else ""
             raise InputError(f"{layout}, but {name}[{action}] has shape {matrix.shape}{first}.")
     return matrices
-
-
-def as_real(given: Any, name: str) -> Array:
-    try:
-        array = np.asarray(given)
-        if array.dtype.kind == "c":
-            raise TypeError("they are complex")
-        return array.astype(np.float64, copy=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be an array of real numbers: {error}") from None
 
 
 def _kind(given: Any) -> str:

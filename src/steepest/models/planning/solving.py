@@ -10,14 +10,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+from steepest.core.arguments import as_real, require
 from steepest.core.arrays import Array
 from steepest.core.parameters import COUNT, NONE, POSITIVE, instance_of
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.models.planning.bellman import Backups
 from steepest.models.planning.discounted import refined, solve_discounted
-from steepest.models.planning.mdp import MDP, places_of, require
-from steepest.models.planning.moves import as_real
+from steepest.models.planning.mdp import MDP, mdp_of_rows, places_of
 from steepest.models.planning.undiscounted import solve_undiscounted
 
 _MDP = instance_of(MDP, "an MDP")
@@ -111,7 +111,7 @@ def evaluate_policy(mdp: MDP, policy: Any, tol: float | None = None) -> Array:
         (chances.take(picked), (picked // mdp.n_actions, picked)), (mdp.n_states, chances.size)
     )
     ending = mix @ (1 - mdp._going_on()).reshape(-1, 1)
-    chain = MDP._of_rows(
+    chain = mdp_of_rows(
         mix @ mdp._rows(), mix @ rewards.reshape(-1, 1), 1 - ending, mdp.discount, mdp.states, None
     )
     return _solve(chain, tol, 10_000, reduction=0.0).values

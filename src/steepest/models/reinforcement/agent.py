@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from steepest.core.arguments import require
 from steepest.core.arrays import Array
 from steepest.core.extras import require_extra
 from steepest.core.parameters import COUNT, NONE, number, one_of
 from steepest.core.stored import Stored
 from steepest.errors import InputError
-from steepest.models.planning.mdp import require
 from steepest.models.reinforcement.rules import ActionTable, LinearPolicy, Lookahead, best_action
 from steepest.models.reinforcement.spaces import EnvironmentSpace
 from steepest.models.reinforcement.world import Choose, Episode, World, read_mask, world_of
@@ -21,6 +21,7 @@ Rule = ActionTable | Lookahead | LinearPolicy
 
 _TARGET = NONE | one_of("auto") | number(math.isfinite, "a number")
 _FEWEST_TRIALS, _TRIALS_TO_LEAD, _TRIALS_TO_FINISH = 2, 10, 60
+_OVERRUN = 1.05  # Times `steps`: room to try the last policy
 
 
 class Evaluation(NamedTuple):
@@ -172,9 +173,9 @@ def _choices(rule: Rule, world: World) -> Array | None:
 class Trials:
     """Plays each new policy without exploration, and keeps the best: learning can go backwards."""
 
-    def __init__(self, world: World, target: Any) -> None:
+    def __init__(self, world: World, target: Any, steps: int) -> None:
         require("target", target, _TARGET)
-        self._world, self._lead = world, -np.inf
+        self._world, self._lead, self._last_step = world, -np.inf, _OVERRUN * steps
         spec = world.env.spec
         self._target = getattr(spec, "reward_threshold", None) if target == "auto" else target
         self.best: Any = None
@@ -190,7 +191,8 @@ class Trials:
             totals.append(episodes[-1].rewards.sum())
             mean, error, _ = Evaluation.of(totals)
             judged = mean + error <= self._lead or len(episodes) >= _TRIALS_TO_LEAD
-            if judged and len(episodes) >= _FEWEST_TRIALS and mean < target:
+            is_late = self._world.steps >= self._last_step
+            if len(episodes) >= _FEWEST_TRIALS and (is_late or (judged and mean < target)):
                 break
         self.reached = len(episodes) == _TRIALS_TO_FINISH and mean - 3 * error >= target
         if self.reached or mean - error > self._lead or self.best is None:

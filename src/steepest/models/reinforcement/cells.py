@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from steepest.core.arguments import as_real
 from steepest.core.arrays import Array
 from steepest.core.parameters import COUNT
 from steepest.errors import InputError
@@ -58,7 +59,7 @@ def _wishes(bins: Any, exact: Array) -> list[Any]:
     if COUNT.accepts(bins):
         return [None if kept else int(bins) for kept in exact]
     if isinstance(bins, list | tuple | np.ndarray) and len(bins) == len(exact):
-        wishes = [int(wish) if COUNT.accepts(wish) else np.array(wish, float) for wish in bins]
+        wishes = [int(wish) if COUNT.accepts(wish) else as_real(wish, "bins") for wish in bins]
         if all(isinstance(w, int) or (w.ndim == 1 and (np.diff(w) > 0).all()) for w in wishes):
             return wishes
     raise InputError(

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from steepest.core.arguments import require
 from steepest.core.arrays import Array
 from steepest.core.parameters import COUNT, FRACTION, NONE, Rule
-from steepest.models.planning.mdp import require
 from steepest.models.reinforcement.agent import Agent, Trials, greedy
 from steepest.models.reinforcement.features import (
     FeatureRegression,
@@ -61,7 +61,7 @@ def fitted_value_iteration(
     require("discount", discount, FRACTION)
     with world_of(env, "fitted_value_iteration", random_state, max_episode_steps) as world:
         require_narrow(world.observations)
-        trials, rule = Trials(world, target), None
+        trials, rule = Trials(world, target, steps), None
         episodes = world.play_for(min(steps, 2 * _STEPS_A_ROUND), world.exploring(None, 1.0))
         moves = _moves_of(episodes, world)
         while True:

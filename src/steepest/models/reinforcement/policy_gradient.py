@@ -7,9 +7,9 @@ from scipy.signal import lfilter
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import softmax
 
+from steepest.core.arguments import require
 from steepest.core.arrays import Array
 from steepest.core.parameters import COUNT, FLAG, FRACTION, POSITIVE
-from steepest.models.planning.mdp import require
 from steepest.models.reinforcement.agent import Agent, Trials, continuous_action
 from steepest.models.reinforcement.features import (
     FeatureRegression,
@@ -51,7 +51,7 @@ def reinforce(
     require("baseline", baseline, FLAG)
     with world_of(env, "reinforce", random_state, max_episode_steps) as world:
         require_narrow(world.observations)
-        trials, batch = Trials(world, target), min(_STEPS_A_BATCH, steps)
+        trials, batch = Trials(world, target, steps), min(_STEPS_A_BATCH, steps)
         policy = (_Softmax if world.actions.whole.all() else _Gaussian)(world, batch)
         critic, batches = None, 0
         while not trials.reached and (world.steps < steps or trials.best is None):

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from steepest.core.arguments import require
 from steepest.core.arrays import Array
-from steepest.core.parameters import COUNT, FLAG, FRACTION, NONE, number
+from steepest.core.parameters import COUNT, FLAG, FRACTION, NONE, POSITIVE_FRACTION
 from steepest.models.planning.logs import count_moves
-from steepest.models.planning.mdp import MDP, require
+from steepest.models.planning.mdp import mdp_of_rows
 from steepest.models.planning.solving import value_iteration
 from steepest.models.reinforcement import _kernels
 from steepest.models.reinforcement.agent import Agent, Trials
@@ -15,7 +16,6 @@ from steepest.models.reinforcement.cells import cut_into_cells
 from steepest.models.reinforcement.rules import ActionTable, StateCells, best_action
 from steepest.models.reinforcement.world import World, world_of
 
-_RATE = NONE | number(lambda rate: 0 < rate <= 1, "a number above 0 and at most 1")
 _FIRST_REVIEW, _REVIEWS, _TRIALS = 100, 100, 20
 _EXPLORING_SHARE = 0.9  # Of the steps; exploration has faded out by then
 _CURIOSITY, _MOST_CURIOUS_DISCOUNT = 0.5, 0.99
@@ -41,7 +41,7 @@ def q_learning(
     repeated over all steps so far, which needs far fewer of them. By default the learning rate
     falls with the visits to each state and action. Continuous observations are cut into `bins`.
     """
-    require("learning_rate", learning_rate, _RATE)
+    require("learning_rate", learning_rate, NONE | POSITIVE_FRACTION)
     require("replay", replay, FLAG)
     _check(steps, discount, exploration)
     with world_of(env, "q_learning", random_state, max_episode_steps) as world:
@@ -87,7 +87,7 @@ class _Learner:
         self._memory: dict[tuple[int, int, int], list[float]] = {}
 
     def learn(self, steps: int, exploration: float) -> ActionTable:
-        world, trials = self._world, Trials(self._world, "auto")
+        world, trials = self._world, Trials(self._world, "auto", steps)
         review = trial = 0.0
         while True:
             observation, mask = world.reset()
@@ -200,6 +200,6 @@ class _ModelLearner(_Learner):
             (len(seen), self._q.shape[1]), here, actions, there, ended, counts, counts * rewards
         )
         rewards[(rewards == -np.inf).all(axis=1)] = 0.0
-        mdp = MDP._of_rows(rows, rewards, survival, self._discount_with(curiosity), None, None)
+        mdp = mdp_of_rows(rows, rewards, survival, self._discount_with(curiosity), None, None)
         q = mdp.action_values(value_iteration(mdp).values)
         self._q[seen] = np.where(q == -np.inf, 0.0, q)

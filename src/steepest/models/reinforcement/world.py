@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from steepest.core.arguments import require
 from steepest.core.arrays import Array
 from steepest.core.engine.threads import serial_blas
 from steepest.core.parameters import COUNT, NONE, SEED, generator
 from steepest.errors import InputError
 from steepest.models.planning.environments import opened
-from steepest.models.planning.mdp import require
 from steepest.models.reinforcement.spaces import EnvironmentSpace
 
 _LONGEST_EPISODE = 1_000  # Where the environment sets no limit

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from steepest.core import parameters as rule
+from steepest.core.arguments import real_copy, require
 from steepest.core.arrays import Array
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows
@@ -22,8 +23,8 @@ from steepest.errors import InputError
 from steepest.models.sequence import trellis
 from steepest.models.sequence.baum_welch import BaumWelch
 from steepest.models.sequence.model import Emissions, Model
-from steepest.models.sequence.probabilities import as_array, as_probabilities, kept_possible
-from steepest.models.sequence.sequences import as_lengths, as_states, first_flagged
+from steepest.models.sequence.probabilities import as_probabilities, kept_possible
+from steepest.models.sequence.sequences import as_columns, as_lengths, as_states, first_flagged
 from steepest.models.sequence.starts import Search, from_known_states
 
 _TOL_PER_ROW = 1e-7
@@ -155,8 +156,7 @@ class HiddenMarkovModel(Estimator):
         With "map", the number is how many of the rows' own likeliest states should be right.
         """
         algorithm = algorithm or self.algorithm
-        if not _ALGORITHM.accepts(algorithm):
-            raise InputError(f"algorithm must be 'viterbi' or 'map', not {algorithm!r}.")
+        require("algorithm", algorithm, _ALGORITHM)
         if algorithm == "viterbi":
             return self._infer(X, lengths, trellis.best_path)
         shares = self.predict_proba(X, lengths)
@@ -167,10 +167,8 @@ class HiddenMarkovModel(Estimator):
     ) -> tuple[Array, Array]:
         """A random sequence and its states. It starts in `currstate`, if that is given."""
         model = self._model()
-        if not rule.COUNT.accepts(n_samples):
-            raise InputError(f"n_samples must be {rule.COUNT.words}, not {n_samples!r}.")
-        if not rule.SEED.accepts(random_state):
-            raise InputError(f"random_state must be {rule.SEED.words}, not {random_state!r}.")
+        require("n_samples", n_samples, rule.COUNT)
+        require("random_state", random_state, rule.SEED)
         if currstate is not None and currstate not in range(self.n_components):
             raise InputError(f"currstate must be 0 to {self.n_components - 1}, not {currstate!r}.")
         seed = self.random_state if random_state is None else random_state
@@ -231,7 +229,7 @@ class HiddenMarkovModel(Estimator):
 
     def _sequences(self, X: Any, lengths: Any, *, first: bool = False) -> tuple[Rows, int]:
         """The rows in whole sequences, and the number of those."""
-        rows = self._weighted_rows(_as_columns(X), first=first)
+        rows = self._weighted_rows(as_columns(X), first=first)
         if not first and rows.n_features != self._row_width():
             raise InputError(
                 f"X has {rows.n_features} features, but {type(self).__name__} is expecting "
@@ -258,7 +256,7 @@ class HiddenMarkovModel(Estimator):
         value = getattr(self, name)
         if isinstance(value, int | float) and math.isfinite(value):
             return value
-        array = as_array(value, name)
+        array = real_copy(value, name)
         try:
             return np.broadcast_to(array, shape)
         except ValueError:
@@ -368,28 +366,3 @@ def _reduce(rows: Rows, model: Model, work: Callable[[Model, Batch], Sums]) -> S
     is_small = rows.n_stored * len(model.start) < _FEWEST_CELLS_FOR_BLAS_THREADS
     with nullcontext() if is_small else serial_blas, np.errstate(all="ignore"):
         return rows.reduce(partial(work, model))
-
-
-def _as_columns(X: Any) -> Any:
-    """A single series is one column."""
-    if hasattr(X, "to_frame") and len(X.shape) == 1:
-        return X.to_frame()
-    if isinstance(X, list | tuple):
-        try:
-            X = np.array(X, np.float64)
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                f"X must be a table of numbers ({error}). Lay several sequences end to end, "
-                "and pass their `lengths`."
-            ) from None
-    if type(X) is np.ndarray:
-        if X.dtype.kind in "US":
-            raise InputError("X holds text. np.unique(X, return_inverse=True) numbers it from 0.")
-        if X.ndim == 3:
-            raise InputError(
-                f"X has the shape {X.shape}. Lay its sequences end to end: pass "
-                f"X.reshape(-1, {X.shape[2]}) and lengths=[{X.shape[1]}] * {len(X)}."
-            )
-        X = X.astype(np.float64) if X.dtype.kind in "biu" else X
-        return X[:, None] if X.ndim == 1 else X
-    return X

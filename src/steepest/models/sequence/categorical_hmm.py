@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from steepest.core import parameters as rule
+from steepest.core.arguments import require
 from steepest.core.arrays import Array
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows
@@ -119,8 +120,7 @@ class CategoricalHMM(HiddenMarkovModel):
 
     def _emissions(self, *, comparing: bool = False) -> Symbols:
         unseen = vars(self).get("unseenprob_", 0.0)
-        if not rule.FRACTION.accepts(unseen):
-            raise InputError(f"unseenprob_ must be {rule.FRACTION.words}, not {unseen!r}.")
+        require("unseenprob_", unseen, rule.FRACTION)
         return Symbols(self._probabilities(), unseen=unseen)
 
     def _blank_emissions(self, rows: Rows, given: str) -> Symbols:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from steepest.core import parameters as rule
+from steepest.core.arguments import real_copy
 from steepest.core.arrays import Array
 from steepest.core.engine.rows import Rows
 from steepest.errors import InputError
@@ -12,7 +13,6 @@ from steepest.models.cluster import covariances as forms
 from steepest.models.cluster.covariances import Constraint
 from steepest.models.sequence.base import HiddenMarkovModel
 from steepest.models.sequence.gaussians import Gaussians, Priors
-from steepest.models.sequence.probabilities import as_array
 from steepest.models.sequence.scales import column_scales, require_no_infinity
 
 _MOST_COVARIANCE_CELLS = 50_000_000
@@ -129,7 +129,7 @@ class GaussianHMM(HiddenMarkovModel):
 
     @covars_.setter
     def covars_(self, values: Any) -> None:
-        self._covars = as_array(values, "covars_")
+        self._covars = real_copy(values, "covars_")
 
     @property
     def n_features(self) -> int:
@@ -146,7 +146,7 @@ class GaussianHMM(HiddenMarkovModel):
         return np.shape(self.means_)[-1]
 
     def _means(self, width: int | None = None) -> Array:
-        means, count = as_array(self.means_, "means_"), self.n_components
+        means, count = real_copy(self.means_, "means_"), self.n_components
         if means.ndim != 2 or not means.size or means.shape != (count, width or means.shape[1]):
             raise InputError(
                 f"means_ needs a row for each state and a column for each feature: its shape "

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from steepest.core.arguments import real_copy
 from steepest.core.arrays import Array
 from steepest.errors import InputError
 from steepest.models.sequence import _kernels as kernels
@@ -15,20 +16,8 @@ _LEAST_KEPT = 1e-15
 _SUM_TOLERANCE = 1e-5
 
 
-def as_array(values: Any, name: str) -> Array:
-    """A finite float copy of what a user has set."""
-    try:
-        array = np.array(values, np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be an array of numbers: {error}") from None
-    if not np.isfinite(array).all():
-        place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
-        raise InputError(f"{name} must be finite, but {name}{place} is not.")
-    return array
-
-
 def as_probabilities(values: Any, shape: tuple[int, ...], name: str) -> Array:
-    table = as_array(values, name)
+    table = real_copy(values, name)
     if table.shape != shape or not table.size:
         raise InputError(
             f"With n_components={shape[0]}, the shape of {name} must be {shape}, not {table.shape}."

@@ -1,4 +1,4 @@
-"""Checks of what users say about their rows: the sequences' lengths, and known states."""
+"""Checks of what users give: their series, the sequences' lengths, and known states."""
 
 from collections.abc import Callable
 from typing import Any
@@ -66,3 +66,28 @@ def first_flagged(rows: Rows, flag: Callable[[Batch], Array]) -> tuple[int, Arra
         return None
     row = int(flags.argmax())
     return row, rows.take(np.array([row])).held().gather().X.dense()[0]
+
+
+def as_columns(X: Any) -> Any:
+    """A single series is one column."""
+    if hasattr(X, "to_frame") and len(X.shape) == 1:
+        return X.to_frame()
+    if isinstance(X, list | tuple):
+        try:
+            X = np.array(X, np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"X must be a table of numbers ({error}). Lay several sequences end to end, "
+                "and pass their `lengths`."
+            ) from None
+    if type(X) is np.ndarray:
+        if X.dtype.kind in "US":
+            raise InputError("X holds text. np.unique(X, return_inverse=True) numbers it from 0.")
+        if X.ndim == 3:
+            raise InputError(
+                f"X has the shape {X.shape}. Lay its sequences end to end: pass "
+                f"X.reshape(-1, {X.shape[2]}) and lengths=[{X.shape[1]}] * {len(X)}."
+            )
+        X = X.astype(np.float64) if X.dtype.kind in "biu" else X
+        return X[:, None] if X.ndim == 1 else X
+    return X

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from steepest.core.arguments import pick_two
 from steepest.core.arrays import Array
 from steepest.core.engine.rows import Rows
 from steepest.errors import InputError
@@ -12,7 +13,6 @@ from steepest.models.linear.families import Family, Gaussian
 from steepest.models.linear.glm import GLM
 from steepest.models.linear.logistic import LogisticRegression
 from steepest.models.linear.solving import SolvedModel
-from steepest.plot.models import innermost, pick_two
 
 _MOST_ROWS = 10_000
 _CELLS_AT_ONCE = 1 << 16
@@ -27,7 +27,6 @@ class CostSlice:
     """
 
     def __init__(self, model: Any, X: Any, y: Any, parameters: Any, **per_row: Any) -> None:
-        model, X = innermost(model, X)
         if not isinstance(model, SolvedModel):
             raise InputError(
                 "The cost can be drawn for Steepest's LinearRegression, Ridge, LogisticRegression "
