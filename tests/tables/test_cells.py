@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 from steepest.errors import InputError
-from steepest.tables.meaning import expression
 
 
 @pytest.mark.parametrize(
@@ -206,10 +205,8 @@ def test_kinds(read_column, name, cells, kind):
     assert read_column(cells, name)[0] == kind
 
 
-def test_a_column_alone_gives_the_expression_that_types_it(load):
+def test_numbers_dates_and_labels_get_their_types(load):
     table = load(
         "cost;day;town\n1.234,5 €;31/01/2024;Oslo\n?;01/02/2024;OSLO\n2 €;;Oslo\n3 €;;Rio\n"
     )
-    typed = table.raw.lazy().select(map(expression, table.columns)).collect()
-    assert typed.equals(table.frame)
-    assert typed.dtypes == [pl.Float64, pl.Datetime("us"), pl.String]
+    assert table.frame.dtypes == [pl.Float64, pl.Datetime("us"), pl.String]

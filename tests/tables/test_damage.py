@@ -1,5 +1,6 @@
 """Random tables read back equal; damaged ones, and those past a limit, get a clear error."""
 
+import contextlib
 import csv
 import gzip
 import io
@@ -179,3 +180,13 @@ def test_a_cell_in_a_far_corner_does_not_fill_the_memory(load):
     book.save(filled := io.BytesIO())
     with pytest.raises(InputError, match="1,048,576 rows of 16,384 columns"):
         load(filled.getvalue(), "data.xlsx")
+
+
+def test_a_parquet_file_on_which_polars_panics_prints_nothing(load, capfd):
+    frame = pl.DataFrame({"n": range(40)})
+    frame.write_parquet(file := io.BytesIO(), compression="uncompressed")
+    sound = file.getvalue()
+    for at in range(4, 30):  # The first page's header
+        with contextlib.suppress(InputError):
+            load(sound[:at] + b"\0" + sound[at + 1 :], "data.parquet")
+    assert capfd.readouterr().err == ""

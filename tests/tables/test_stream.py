@@ -406,3 +406,14 @@ def test_keys_in_folder_names_and_harmless_types(folder):
 )
 def test_a_bad_part_is_named(folder, second, said):
     assert said in assert_same_error(folder({"a/0.csv": PLAIN, "b/0.csv": second}))
+
+
+@pytest.mark.parametrize("size", [7, 100])
+def test_subtotals_are_skipped_in_every_part(save, size):
+    lines = ["shop,amount,units"]
+    for start in range(0, N, size):
+        rows = ROWS[start : start + size]
+        lines += [f"s{start},{row / 4},{row % 91}" for row in rows]
+        lines.append(f"s{start} Total,{sum(rows) / 4},{sum(row % 91 for row in rows)}")
+    lines.append(f"Grand Total,{sum(ROWS) / 4},{sum(row % 91 for row in ROWS)}")
+    assert assert_same(save("\n".join(lines) + "\n")).n_rows == N

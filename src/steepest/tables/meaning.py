@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import polars as pl
 
@@ -15,56 +14,17 @@ from steepest.tables.cells.spelling import (
     sample_values,
     spread,
 )
+from steepest.tables.clues import Clues
 from steepest.tables.limits import MOST_CELL_BYTES
-from steepest.tables.table import Column, DateOrder, DecimalMark, ReadOptions, Source
+from steepest.tables.table import Column, DecimalMark
 
 _MARKS = {".": "point", ",": "comma"}
-
-
-def expression(column: Column) -> pl.Expr:
-    """Type a column of strings that are spelled as `column` says. An unfit cell becomes null."""
-    module = {"number": numbers, "date": dates, "string": labels}[column.made_of]
-    return module.expression(pl.col(column.name), column).alias(column.name)
 
 
 def cell_error(place: str, cells: pl.Series, row: int, fault: str, remedy: str) -> InputError:
     return InputError(
         f"{place}, column {cells.name!r}: {names.quoted(cells[row])} {fault}. {remedy}".rstrip()
     )
-
-
-@dataclass
-class Clues:
-    """What a whole file says about a column that is ambiguous by itself."""
-
-    name: str
-    source: Source
-    options: ReadOptions
-
-    @cached_property
-    def _samples(self) -> list[list[str]]:
-        return [sample_values(cells) for cells in self.source.raw if cells.dtype == pl.String]
-
-    @cached_property
-    def decimal(self) -> DecimalMark | None:
-        marks: set[DecimalMark] = set()
-        for values in self._samples:
-            if kinds.resembles(values) == "number":
-                found = numbers.readings(pl.Series(values), numbers.usual_unit(values))
-                if len(found) == 1 and numbers.has_marks(values):
-                    marks.update(found)
-                if len(marks) == 1 and len(self._samples) > 100:
-                    break
-        return marks.pop() if len(marks) == 1 else None
-
-    @cached_property
-    def date_order(self) -> DateOrder | None:
-        orders = {
-            dates.evident_order(dates.either_order(pl.Series(values)))
-            for values in self._samples
-            if kinds.resembles(values) == "date"
-        } - {None}
-        return orders.pop() if len(orders) == 1 else None
 
 
 @dataclass

@@ -69,13 +69,14 @@ def quoted(value: object, longest: int = 60) -> str:
     return repr(text if len(text) <= longest else text[: longest - 3] + "...")
 
 
-def _words(name: str) -> str:
+def words_in(name: str) -> str:
+    """As "order id" for `OrderId` and `order_id`."""
     spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", name)
-    return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
 def _hint(pattern: str, name: str) -> bool:
-    return re.search(pattern, _words(name)) is not None
+    return re.search(pattern, words_in(name.replace("#", " no "))) is not None
 
 
 def names_a_code(name: str) -> bool:
@@ -89,7 +90,7 @@ def names_a_code(name: str) -> bool:
 def names_an_id(name: str) -> bool:
     """Whether distinct values under this name merely tell the rows apart."""
     return names_a_code(name) or _hint(
-        r"^(index|idx|row|rownames|unnamed 0)$|(^| )(key|code|no|nr|number|#|serial|ref|sku)$", name
+        r"^(index|idx|row|rownames|unnamed 0)$|(^| )(key|code|no|nr|number|serial|ref|sku)$", name
     )
 
 

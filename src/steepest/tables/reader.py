@@ -11,11 +11,12 @@ import polars as pl
 
 from steepest.errors import InputError, suggest
 from steepest.tables import names
+from steepest.tables.clues import Clues
 from steepest.tables.formats.files import read_file
 from steepest.tables.formats.folders import read_folder
 from steepest.tables.formats.frames import read_frame
 from steepest.tables.limits import check_shape
-from steepest.tables.meaning import Clues, ColumnReader
+from steepest.tables.meaning import ColumnReader
 from steepest.tables.table import Column, DateOrder, DecimalMark, ReadOptions, Source, Table
 
 _NO_OPTIONS = ReadOptions()

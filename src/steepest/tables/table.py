@@ -1,6 +1,6 @@
 """A table once it has been read: its typed columns and what is known about each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
@@ -51,6 +51,12 @@ class Column(Stored):
             and all(isinstance(whole, int) for whole in (magnitude or 0, position, width))
         ):
             raise InputError("a column's description is not valid")
+
+
+def blank_row(columns: Iterable[Column]) -> pl.DataFrame:
+    """One row of gaps, on which a model just read from a file can be tried."""
+    dtypes = {"number": pl.Float64, "date": pl.Datetime}
+    return pl.DataFrame([pl.Series(c.name, [None], dtypes.get(c.kind, pl.String)) for c in columns])
 
 
 @dataclass(frozen=True)
@@ -115,6 +121,18 @@ class Table:
     columns: tuple[Column, ...]
     file_rows: pl.Series  # For each row, its number in the file as the user sees it
     notes: tuple[str, ...]  # Each decision taken while reading, in plain words
+
+    @property
+    def n_rows(self) -> int:
+        return self.frame.height
+
+    @property
+    def sample(self) -> "Table":
+        """With `n_rows` and `parts`, this lets a table stand wherever a `TableStream` may."""
+        return self
+
+    def parts(self, raw: bool = True) -> Iterator["Table"]:
+        yield self
 
     def take(self, rows: Any) -> "Table":
         """The rows at these positions."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from steepest.tables.cells.spelling import evaluate, is_value_gap, sample, tidy
-from steepest.tables.table import Column, DecimalMark
+from steepest.tables.table import DecimalMark
 
 EXACT_WHOLE = 2**53
 MARKED = r"\d[.,]\d"
@@ -30,11 +30,6 @@ _WRITTEN = {
     ".": r"^[-+]?((\d+|[1-9]\d{0,2}((,\d\d)*,\d{3}|([, '\x{2019}]\d{3})+))(\.\d*)?|\.\d+)",
     ",": r"^[-+]?((\d+|[1-9]\d{0,2}([. '\x{2019}]\d{3})+)(,\d+)?|,\d+)",
 }
-
-
-def expression(cell: pl.Expr, column: Column) -> pl.Expr:
-    """The number in each cell, or null where there is none."""
-    return plain_text(cell, column.decimal or ".", column.unit).cast(pl.Float64, strict=False)
 
 
 def plain_text(cell: pl.Expr, decimal: DecimalMark, unit: str) -> pl.Expr:

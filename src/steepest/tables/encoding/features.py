@@ -41,13 +41,17 @@ def extract_features(frame: pl.DataFrame, columns: Iterable[Column]) -> Features
         elif column.kind == "text":
             features[name, "words"] = _count_words(cells)
         elif column.kind == "date":
-            features[name, "trend"] = (cells.dt.epoch("ms") / _MILLISECONDS_A_DAY).to_numpy()
+            features[name, "trend"] = in_days(cells).to_numpy()
             features[name, "month"] = _code(cells.dt.month())
             features[name, "weekday"] = _code(cells.dt.weekday())
             features[name, "hour"] = _code(cells.dt.hour())
         else:
             features[name, "level"] = _code(cells)
     return features
+
+
+def in_days(moments: pl.Series) -> pl.Series:
+    return moments.dt.epoch("ms") / _MILLISECONDS_A_DAY
 
 
 def positions(values: pl.Series, known: pl.Series) -> np.ndarray:

@@ -17,9 +17,9 @@ from steepest.tables.formats.delimited import read_delimited
 from steepest.tables.formats.dialect import Bytes
 from steepest.tables.formats.json_lines import read_json_lines
 from steepest.tables.formats.matrices import read_matrices
+from steepest.tables.formats.parquet import collect, count_rows, scan_parquet
 from steepest.tables.formats.workbook import read_workbook
 from steepest.tables.limits import check_shape, check_unpacked
-from steepest.tables.names import distinct_names
 from steepest.tables.table import Column, ReadOptions, Source, StartAgain
 
 _BLOCK = 1 << 16
@@ -65,7 +65,7 @@ def _read(path: Path, options: ReadOptions, expect: Sequence[Column], verbatim: 
     if found == "parquet":
         rows = scan_parquet(data if isinstance(data, bytes) else path)
         check_shape(name, count_rows(rows), rows.collect_schema().len())
-        return Source.of(rows.collect())
+        return Source.of(collect(rows, "auto"))
 
     with io.BytesIO(data) if isinstance(data, bytes) else path.open("rb") as file:
         data, notes = as_utf8(name, data, options.encoding or detect_encoding(name, file))
@@ -103,20 +103,3 @@ def _unpacked(name: str, packed: Bytes) -> bytes:
             unpacked.write(block)
             check_unpacked(name, len(packed), unpacked.tell())
     return unpacked.getvalue()
-
-
-def scan_parquet(source: bytes | Path) -> pl.LazyFrame:
-    source = source.absolute() if isinstance(source, Path) else source
-    return with_distinct_names(pl.scan_parquet(source, glob=False, hive_partitioning=False))
-
-
-def with_distinct_names(rows: pl.LazyFrame) -> pl.LazyFrame:
-    written = rows.collect_schema().names()
-    names = distinct_names(written)
-    return (
-        rows if names == written else rows.select(pl.nth(i).alias(n) for i, n in enumerate(names))
-    )
-
-
-def count_rows(rows: pl.LazyFrame) -> int:
-    return rows.select(pl.len()).collect(engine="streaming").item()

@@ -10,7 +10,8 @@ from steepest.tables.formats import quotes
 from steepest.tables.formats.blocks import Blocks
 from steepest.tables.formats.delimited import LARGE_BYTES, ShortRows, Text, as_source
 from steepest.tables.formats.dialect import find_dialect
-from steepest.tables.formats.layout import Above, Layout, filled_rows, find_layout
+from steepest.tables.formats.grid import filled_rows
+from steepest.tables.formats.layout import Above, Layout, find_layout
 from steepest.tables.table import Column, Source, StartAgain
 
 _HEAD_BYTES, _HEAD_LINES = 1 << 20, 16
@@ -71,8 +72,7 @@ class LongText:
             top = replace(self._top, height=stretch.start)
             yield as_source(body, top, layout, self._dialect, notes)
 
-            empty = above.empty + body.height - len(layout.rows) - layout.repeats
-            above = replace(above, repeats=above.repeats + layout.repeats, empty=empty)
+            above = above.after(layout, body.height)
             end, count = stretch.start + body.height, count + 1
 
     def _layout(self, stretch: _Stretch, above: Above, is_last: bool) -> Layout:
@@ -80,8 +80,11 @@ class LongText:
         return find_layout(stretch.body, top, self._expect, above, is_last=is_last)
 
     def _bodies(self, count: int) -> Iterator[pl.DataFrame]:
+        above = Above()
         for stretch, _ in islice(self._filled_stretches(), count):
-            yield stretch.body[self._layout(stretch, Above(), is_last=False).rows]
+            layout = self._layout(stretch, above, is_last=False)
+            above = above.after(layout, stretch.body.height)
+            yield stretch.body[layout.rows]
 
     def _filled_stretches(self) -> Iterator[tuple[_Stretch, bool]]:
         """Each with whether it is the last. Any number of empty rows may follow that one."""

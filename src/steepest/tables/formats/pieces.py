@@ -18,6 +18,7 @@ from steepest.tables.formats.folders import Folder, list_parts
 from steepest.tables.formats.frames import read_frame
 from steepest.tables.formats.json_lines import read_json_lines
 from steepest.tables.formats.long_text import LongText
+from steepest.tables.formats.parquet import collect, count_rows, scan_parquet, with_distinct_names
 from steepest.tables.memory import Memory, in_words, row_bytes
 from steepest.tables.table import Column, ReadOptions, Source
 
@@ -55,7 +56,7 @@ class Pieces:
             self.source = Path(source)
         elif isinstance(source, pl.LazyFrame):
             with files.reading("the lazy frame"):
-                self.source = files.with_distinct_names(source)
+                self.source = with_distinct_names(source)
         else:
             self.source = read_frame(source).raw
         self._used: dict[Path, set[int]] = {}
@@ -98,7 +99,7 @@ class Pieces:
             start, length = _start_of(path)
             found = self._format(path, start)
             if found == "sliced parquet":
-                return _size_of_rows(files.scan_parquet(path), can_slice=True)
+                return _size_of_rows(scan_parquet(path), can_slice=True)
         if found in _COST_OF_WHOLE:
             self._check_whole(path, found, length)
             return Size(length / 100, length * _COST_OF_WHOLE[found] / 5)
@@ -133,7 +134,7 @@ class Pieces:
             start, length = _start_of(path)
             found = self._format(path, start)
             if found == "sliced parquet":
-                yield from self._of_rows(files.scan_parquet(path), can_slice=True)
+                yield from self._of_rows(scan_parquet(path), can_slice=True)
                 return
             if found in _COST_OF_WHOLE:
                 self._check_whole(path, found, length)
@@ -159,7 +160,7 @@ class Pieces:
 
     def _of_rows(self, rows: pl.LazyFrame, can_slice: bool) -> Iterator[Source]:
         """Slices read no more than they return. Batches read ahead, by whole row groups."""
-        count = files.count_rows(rows) if can_slice else 0
+        count = count_rows(rows) if can_slice else 0
         usual = _row_bytes_along(rows, count)
         step, start = self._rows_at_once(usual), 0
         if not can_slice:
@@ -169,7 +170,7 @@ class Pieces:
                 start += raw.height
         while can_slice and start < count:
             again = rows.slice(start, step)
-            raw = again.collect(engine="streaming")
+            raw = collect(again)
             if raw.is_empty():
                 raise InputError("The table changed while it was being read.")
             yield Source(raw, _counted(start, raw.height), favours_point=True, again=again)
@@ -221,7 +222,7 @@ def _can_slice(rows: pl.LazyFrame | pl.DataFrame) -> bool:
 
 
 def _size_of_rows(rows: pl.LazyFrame, can_slice: bool) -> Size:
-    count = files.count_rows(rows)
+    count = count_rows(rows)
     return Size(count, count * _row_bytes_along(rows, count if can_slice else 0))
 
 
@@ -231,4 +232,4 @@ def _row_bytes_along(rows: pl.LazyFrame, count: int) -> float:
     if all(dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean for dtype in dtypes):
         return 8 * max(1, len(dtypes))
     starts = {max(0, count - _PROBE_ROWS) * at // (_PROBES - 1) for at in range(_PROBES)}
-    return max(row_bytes(rows.slice(s, _PROBE_ROWS).collect(engine="streaming")) for s in starts)
+    return max(row_bytes(collect(rows.slice(s, _PROBE_ROWS))) for s in starts)

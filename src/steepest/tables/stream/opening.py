@@ -9,13 +9,15 @@ import numpy as np
 import polars as pl
 
 from steepest.tables.alike import joined
+from steepest.tables.clues import Clues
 from steepest.tables.formats.pieces import Pieces, Size
 from steepest.tables.limits import MOST_CELLS
-from steepest.tables.meaning import Clues, ColumnReader
+from steepest.tables.meaning import ColumnReader
 from steepest.tables.memory import Memory
 from steepest.tables.reader import Wanted, load_table, name_of, read_columns
 from steepest.tables.stream.recipe import Recipe
-from steepest.tables.stream.survey import BYTES_FOR_A_ROW, Sample, Survey
+from steepest.tables.stream.sample import BYTES_FOR_A_ROW, Sample
+from steepest.tables.stream.survey import Survey
 from steepest.tables.stream.table_stream import TableStream
 from steepest.tables.stream.tally import Tally
 from steepest.tables.table import Column, ReadOptions, StartAgain, Table

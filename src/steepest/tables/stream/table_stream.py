@@ -80,6 +80,20 @@ class TableStream:
             raw = _like(raw, self.sample.raw)
         return replace(self.sample, raw=raw, frame=frame, file_rows=file_rows)
 
+    def adding(self, table: Table, at: np.ndarray, more: np.ndarray) -> tuple[Table, np.ndarray]:
+        """A table of the rows `at` some positions with the rows at `more`, which rise.
+
+        They come in the order of the file, with the permutation that put them so.
+        """
+        both, order = (table, self.rows(more)), np.argsort(np.append(at, more), kind="stable")
+        joined = replace(
+            table,
+            raw=pl.concat([each.raw for each in both], how="vertical_relaxed"),
+            frame=pl.concat([each.frame for each in both], how="vertical_relaxed"),
+            file_rows=pl.concat([each.file_rows.cast(pl.Int64) for each in both]),
+        )
+        return joined.take(order), order
+
     def _part(self, piece: Piece, names: Iterable[str], raw: bool) -> Table:
         plain = piece.plain().to_dict()
         cells = dict(plain)
