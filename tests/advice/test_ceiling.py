@@ -68,3 +68,8 @@ def test_a_fitted_pipeline_and_a_loss():
 def test_bad_input(stages, truths, message):
     with pytest.raises(InputError, match=message):
         ceiling_analysis(stages, ROWS, ROWS, truths)
+
+
+def test_truths_must_name_their_stages():
+    with pytest.raises(InputError, match="truths must be a dict"):
+        ceiling_analysis({"only": abs}, np.ones(3), np.ones(3), [np.ones(3)])

@@ -264,3 +264,22 @@ def test_bad_input(change, message):
     X, y = rows(40)
     with pytest.raises(InputError, match=message):
         diagnose(**{"estimator": Ridge(), "X": X, "y": y} | change)
+
+
+def test_too_many_powers_call_for_a_lower_degree():
+    X, y = rows(60, width=3)
+    result = diagnose(make_pipeline(PolynomialFeatures(4), LinearRegression()), X, y)
+    (advice,) = (entry for entry in result.advice if "degree=" in entry.action and entry.helps)
+    assert advice.action.startswith("Use a lower degree (degree=")
+    assert advice.remedy == "fewer features"
+
+
+@pytest.mark.parametrize("has_signal", [True, False])
+def test_texts_are_not_said_to_need_columns(has_signal):
+    random = np.random.default_rng(0)
+    y = np.arange(200) % 2
+    words = [f"w{a} w{b}" for a, b in random.integers(30, size=(200, 2))]
+    texts = [f"{text} {['dull', 'fun'][k] * has_signal}" for text, k in zip(words, y, strict=True)]
+    shown = repr(diagnose(make_pipeline(CountVectorizer(), LogisticRegression()), texts, y))
+    assert "columns" not in shown
+    assert ("other inputs" in shown) != has_signal

@@ -9,12 +9,11 @@ from threadpoolctl import threadpool_limits
 
 import steepest
 from steepest import InputError, LogisticRegression
-from steepest.selection.folds import random_folds, time_folds
+from steepest.selection.folds import held_out_rows, random_folds, time_folds
 from steepest.selection.metrics import score
 from steepest.selection.problem import Problem
 from steepest.selection.race import MODELS, race
 from steepest.selection.recipes import Recipe, fit_recipe, remedies
-from steepest.selection.trials import held_out_rows
 from steepest.tables.encoding.features import extract_features
 from steepest.tables.table import Column
 

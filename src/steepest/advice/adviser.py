@@ -7,7 +7,8 @@ import numpy as np
 
 from steepest.advice.consultation import check_level, consult
 from steepest.advice.recipes import CHEAP_MODELS, RecipeRemedies
-from steepest.advice.subject import Calibrate, Subject, folds_holding
+from steepest.advice.subject import Calibrate, Subject
+from steepest.selection.folds import folds_holding
 from steepest.selection.metrics import score as score_of
 from steepest.selection.outcome import Outcome
 from steepest.selection.problem import Problem, take

@@ -11,7 +11,7 @@ import numpy as np
 from steepest.advice.subject import Fit, Option, Subject
 from steepest.advice.yardstick import HeldOut, Yardstick, shares
 from steepest.core.engine.threads import run_tasks
-from steepest.selection.folds import N_FOLDS
+from steepest.selection.folds import N_FOLDS, held_out_rows
 from steepest.selection.problem import take
 
 T = TypeVar("T")
@@ -49,7 +49,7 @@ class Bench:
         starts = np.cumsum([0] + [len(fold.test) for fold in folds])
         used = range(min(len(folds), subject.most_folds))
         places = [_some(np.arange(starts[k], starts[k + 1]), _MOST_TESTED, random) for k in used]
-        held_out = np.concatenate([fold.test for fold in folds])
+        held_out = held_out_rows(folds)
         self._places, self._tests = np.concatenate(places), [held_out[each] for each in places]
         self._trains = [self._in_order_of_use(folds[k].train, random) for k in used]
         self.rows = held_out[self._places]

@@ -9,6 +9,8 @@ from sklearn.base import is_regressor
 from sklearn.utils import _safe_indexing
 
 from steepest.advice.breakdown import Breakdown, Step
+from steepest.core.arguments import require
+from steepest.core.parameters import instance_of
 from steepest.errors import InputError, suggest
 
 Metric = Callable[[Any, Any], float]
@@ -60,6 +62,7 @@ def ceiling_analysis(
     """
     named = _named(stages)
     names = [name for name, _ in named]
+    require("truths", truths, instance_of(Mapping, "a dict from a stage to its right output"))
     for name, truth in truths.items():
         if name not in names:
             raise InputError(f"There is no stage {name!r}.{suggest(str(name), names)}")

@@ -37,6 +37,8 @@ _WORDS = {
     "polynomial features": ("Add polynomial features, to follow curves", "polynomial features"),
     "more features": ("Use more features", "more features"),
     "fewer features": ("Use fewer features", "fewer features"),
+    "higher degree": ("Use a higher degree, to follow curves", "a higher degree"),
+    "lower degree": ("Use a lower degree", "a lower degree"),
     "scaled features": ("Scale the features", "scaling the features"),
     "larger model": ("Use a larger model", "a larger model"),
     "smaller model": ("Use a smaller model", "a smaller model"),
@@ -121,7 +123,8 @@ def _run_remedies(
             return error
 
     remedies = bench.subject.remedies
-    ends = list(zip((_WORDS[r.name][1] for r in remedies), bench.each(run, remedies), strict=True))
+    names = (_WORDS[remedy.worded_as or remedy.name][1] for remedy in remedies)
+    ends = list(zip(names, bench.each(run, remedies), strict=True))
     experiments = [end for _, end in ends if isinstance(end, Experiment)]
     notes = [
         f"Trying {name} failed ({str(end).splitlines()[0][:160]})."
@@ -140,6 +143,7 @@ def _run_remedies(
 class _Entry:
     fields: dict[str, Any]
     most: float  # The share of the loss that it removes at best
+    subject: str  # Its name in a sentence
     handle: Any = None
 
 
@@ -157,13 +161,13 @@ def _entry(bench: Bench, curve: list[Run], experiment: Experiment, stick: Yardst
     net = gain._replace(value=gain.value - max(0.0, math.log(full / in_use)))
     helps = net.value - net.margin > hurdle and net.value > _WORTH_A_CHANGE
     fields = {
-        "action": _WORDS[name][0] + (f" ({best.change})" if best.change else ""),
+        "action": _WORDS[experiment.worded_as][0] + (f" ({best.change})" if best.change else ""),
         **stick.in_metric(net, now * bench.to_score(stick, curve[0])),
         "helps": helps and _is_material(bench, stick, now),
         "apply": best.apply,
         "remedy": name,
     }
-    return _Entry(fields, gain.value + gain.margin, best.handle)
+    return _Entry(fields, gain.value + gain.margin, _WORDS[experiment.worded_as][1], best.handle)
 
 
 def _more_rows(bench: Bench, forecast: Forecast, stick: Yardstick, verdict: str) -> _Entry:
@@ -181,7 +185,7 @@ def _more_rows(bench: Bench, forecast: Forecast, stick: Yardstick, verdict: str)
         "apply": None,
         "remedy": "more rows",
     }
-    return _Entry(fields, math.inf if has_variance else gains[2])
+    return _Entry(fields, math.inf if has_variance else gains[2], _WORDS["more rows"][1])
 
 
 def _is_material(bench: Bench, stick: Yardstick, loss: float) -> bool:
@@ -199,7 +203,7 @@ def _will_not_help(entries: list[_Entry]) -> list[str]:
         )
     useless = [entry for entry in useless if entry.fields["remedy"] != "more rows"]
     for is_worse, ending in ((True, "made the score worse"), (False, "gained little or nothing")):
-        names = [_WORDS[e.fields["remedy"]][1] for e in useless if (e.most < 0) == is_worse]
+        names = [e.subject for e in useless if (e.most < 0) == is_worse]
         if names:
             sentences.append(f"{_joined(names).capitalize()} {ending}.")
     return sentences

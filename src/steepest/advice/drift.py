@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from scipy.stats import betabinom
 
-from steepest.advice.splits import Split
-from steepest.advice.splits_columns import as_numbers
+from steepest.advice.arrays import as_numbers
+from steepest.advice.splits.choice import Split
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.tables.names import listed

@@ -20,6 +20,7 @@ class Experiment:
     best: Option
     gain: Gain
     doses: list[tuple[Option, Run]]
+    worded_as: str
 
 
 def run_remedy(
@@ -52,4 +53,4 @@ def run_remedy(
         return None
     best, predicted = bench.choose(stick, [run for _, run in doses])
     gain = held_out.gain(stick, now.predicted, predicted)
-    return Experiment(remedy.name, doses[best][0], gain, doses)
+    return Experiment(remedy.name, doses[best][0], gain, doses, remedy.worded_as or remedy.name)

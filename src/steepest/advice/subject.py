@@ -35,6 +35,7 @@ class Remedy:
     options: Iterable[Option]
     gradual: bool = True  # Whether the first dose is a small step from the model itself
     fewest: int = 1  # Doses to try even if the score worsens, to draw a curve
+    worded_as: str = ""  # Where the name would be too vague for this change
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,3 @@ class Subject:
     def rows(self) -> int:
         """How many the model learns from."""
         return self.whole_rows or len(self.problem.y)
-
-
-def folds_holding(rows: int, folds: Sequence[Fold]) -> int:
-    """How many of these folds it takes to hold out so many rows."""
-    return 1 + int(np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), rows))

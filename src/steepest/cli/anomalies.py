@@ -1,12 +1,13 @@
 """`steepest anomalies`: rank the rows by how odd they are."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from steepest.cli import options, results
 
 
+@options.reads_a_table
 def anomalies(
     file: options.Data,
     label: Annotated[
@@ -27,18 +28,14 @@ def anomalies(
     seed: results.Seed = 0,
     memory: options.MemoryOption = None,
     scheduler: options.SchedulerOption = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Find the odd rows, and say which columns make each one odd."""
     from steepest.cli.progress import show_progress
     from steepest.jobs.unsupervised import anomalies as job
 
     out = out or results.folder_for(file, "anomalies")
-    reading = {"sheet": sheet, "encoding": encoding, "decimal": decimal, "date_order": date_order}
     with show_progress() as progress:
         model = job.anomalies(
             file,

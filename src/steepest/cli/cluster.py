@@ -1,46 +1,33 @@
 """`steepest cluster`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from steepest.cli.options import (
-    Data,
-    DateOrder,
-    Decimal,
-    Encoding,
-    Json,
-    MemoryOption,
-    Overwrite,
-    SchedulerOption,
-    Sheet,
-)
-from steepest.cli.results import Drop, Folder, Keep, Seed, folder_for, show_result
+from steepest.cli import options, results
 
 
+@options.reads_a_table
 def cluster(
-    file: Data,
+    file: options.Data,
     k: Annotated[
         int | None, typer.Option("--k", help="How many clusters. By default, it is chosen.")
     ] = None,
-    out: Folder = None,
-    drop: Drop = None,
-    keep: Keep = None,
-    seed: Seed = 0,
-    memory: MemoryOption = None,
-    scheduler: SchedulerOption = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    date_order: DateOrder = None,
-    overwrite: Overwrite = False,
-    as_json: Json = False,
+    out: results.Folder = None,
+    drop: results.Drop = None,
+    keep: results.Keep = None,
+    seed: results.Seed = 0,
+    memory: options.MemoryOption = None,
+    scheduler: options.SchedulerOption = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Group similar rows into segments, and describe each."""
     from steepest.cli.progress import show_progress
     from steepest.jobs.unsupervised import cluster as job
 
-    folder = out or folder_for(file, "clusters")
+    folder = out or results.folder_for(file, "clusters")
     with show_progress() as progress:
         model = job.cluster(
             file,
@@ -53,9 +40,6 @@ def cluster(
             memory=memory,
             scheduler=scheduler,
             progress=progress,
-            sheet=sheet,
-            encoding=encoding,
-            decimal=decimal,
-            date_order=date_order,
+            **reading,
         )
-    show_result(model, folder, job.RESULTS, as_json)
+    results.show_result(model, folder, job.RESULTS, as_json)

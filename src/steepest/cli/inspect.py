@@ -2,26 +2,22 @@
 
 from typing import Any
 
+from steepest.cli import options
 from steepest.cli.console import show, show_json, show_table
-from steepest.cli.options import Data, DateOrder, Decimal, Encoding, Json, MemoryOption, Sheet
 
 
+@options.reads_a_table
 def inspect(
-    data: Data,
-    memory: MemoryOption = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    date_order: DateOrder = None,
-    as_json: Json = False,
+    data: options.Data,
+    memory: options.MemoryOption = None,
+    as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Show how a table is read: its rows, each column's kind, and every decision taken."""
     from steepest.jobs.inspection import inspect_table
     from steepest.tables.names import quoted
 
-    found = inspect_table(
-        data, memory=memory, sheet=sheet, encoding=encoding, decimal=decimal, date_order=date_order
-    )
+    found = inspect_table(data, memory=memory, **reading)
     if as_json:
         show_json(found)
         return

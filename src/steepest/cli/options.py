@@ -1,9 +1,13 @@
 """Flags that mean the same in every command."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import typer
+
+Command = TypeVar("Command", bound=Callable[..., None])
 
 _READING, _LARGE = "Reading the table", "Large tables"
 
@@ -33,6 +37,20 @@ DateOrder = Annotated[
         "--date-order", help="Whether the day or the month comes first.", rich_help_panel=_READING
     ),
 ]
+_READING_FLAGS = {"sheet": Sheet, "encoding": Encoding, "decimal": Decimal, "date_order": DateOrder}
+
+
+def reads_a_table(command: Command) -> Command:
+    """Give a command the flags of `read_table`, which it receives as `**reading`."""
+    *own, _ = (signature := inspect.signature(command)).parameters.values()
+    flags = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)
+        for name, flag in _READING_FLAGS.items()
+    ]
+    vars(command)["__signature__"] = signature.replace(parameters=[*own, *flags])
+    return command
+
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
 Model = Annotated[

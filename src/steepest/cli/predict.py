@@ -2,18 +2,19 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from steepest.cli import options
 from steepest.cli.console import show, show_json, tell
-from steepest.report.summary import plural
+from steepest.report.numbers import plural
 
 if TYPE_CHECKING:
     from steepest.jobs.predictions import PredictedParts
 
 
+@options.reads_a_table
 def predict(
     model: options.Model,
     file: options.Data,
@@ -23,11 +24,8 @@ def predict(
     ] = None,
     overwrite: options.Overwrite = False,
     memory: options.MemoryOption = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Add a prediction to each row, with its probabilities or its 90% interval."""
     from steepest.cli.progress import show_progress
@@ -41,13 +39,7 @@ def predict(
         check_output_format(out)
     with show_progress() as progress:
         result = predict_in_parts(
-            load_for_tables(model, "predict_with_notes"),
-            file,
-            memory,
-            sheet=sheet,
-            encoding=encoding,
-            decimal=decimal,
-            date_order=date_order,
+            load_for_tables(model, "predict_with_notes"), file, memory, **reading
         )
         if out is not None:
             progress(f"Writing {out}")

@@ -1,12 +1,13 @@
 """`steepest recommend`: a list of items for each user."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from steepest.cli import options, results
 
 
+@options.reads_a_table
 def recommend(
     file: options.Data,
     user: Annotated[str, results.column_option("The user's id.")],
@@ -21,18 +22,14 @@ def recommend(
     out: results.Folder = None,
     overwrite: options.Overwrite = False,
     seed: results.Seed = 0,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Recommend items to each user, and test the lists against the most popular items."""
     from steepest.cli.progress import show_progress
     from steepest.jobs.unsupervised import recommend as job
 
     out = out or results.folder_for(file, "recommendations")
-    reading = {"sheet": sheet, "encoding": encoding, "decimal": decimal, "date_order": date_order}
     with show_progress() as progress:
         model = job.recommend(
             file,

@@ -1,25 +1,15 @@
 """`steepest reduce`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from steepest.cli.options import (
-    Data,
-    DateOrder,
-    Decimal,
-    Encoding,
-    Json,
-    MemoryOption,
-    Overwrite,
-    SchedulerOption,
-    Sheet,
-)
-from steepest.cli.results import Drop, Folder, Keep, Seed, folder_for, show_result
+from steepest.cli import options, results
 
 
+@options.reads_a_table
 def reduce(
-    file: Data,
+    file: options.Data,
     method: Annotated[
         Literal["pca", "factor"],
         typer.Option(help="pca compresses the columns; factor explains what they share."),
@@ -33,25 +23,21 @@ def reduce(
     scale: Annotated[
         bool, typer.Option(help="Give every number column the same weight, whatever its units.")
     ] = True,
-    out: Folder = None,
-    drop: Drop = None,
-    keep: Keep = None,
-    seed: Seed = 0,
-    memory: MemoryOption = None,
-    scheduler: SchedulerOption = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    date_order: DateOrder = None,
-    overwrite: Overwrite = False,
-    as_json: Json = False,
+    out: results.Folder = None,
+    drop: results.Drop = None,
+    keep: results.Keep = None,
+    seed: results.Seed = 0,
+    memory: options.MemoryOption = None,
+    scheduler: options.SchedulerOption = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Summarise many columns by a few, and show what each of those measures."""
     from steepest.cli.progress import show_progress
     from steepest.jobs.unsupervised import reduce as job
 
-    folder = out or folder_for(file, "reduced")
-    reading = {"sheet": sheet, "encoding": encoding, "decimal": decimal, "date_order": date_order}
+    folder = out or results.folder_for(file, "reduced")
     with show_progress() as progress:
         model = job.reduce(
             file,
@@ -69,4 +55,4 @@ def reduce(
             progress=progress,
             **reading,
         )
-    show_result(model, folder, f"{job.RESULTS}, {job.LOADINGS}", as_json)
+    results.show_result(model, folder, f"{job.RESULTS}, {job.LOADINGS}", as_json)

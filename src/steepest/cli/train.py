@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 from time import monotonic
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -15,6 +15,7 @@ from steepest.errors import InputError
 _SECONDS_TO_START = 0.2  # Python's own start, before any clock of ours
 
 
+@options.reads_a_table
 def train(
     file: options.Data,
     target: Annotated[str, column_option("The column to predict.")],
@@ -65,11 +66,8 @@ def train(
     seed: Annotated[int, typer.Option(help="Decides which rows are held out.")] = 0,
     memory: options.MemoryOption = None,
     scheduler: options.SchedulerOption = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Learn to predict one column from the others, and score the model on held-out rows."""
     started = monotonic() - _SECONDS_TO_START
@@ -102,10 +100,7 @@ def train(
             advice=advice,
             started=started,
             progress=progress,
-            sheet=sheet,
-            encoding=encoding,
-            decimal=decimal,
-            date_order=date_order,
+            **reading,
         )
     if as_json:
         show_json(trained.report)

@@ -12,12 +12,11 @@ from steepest.core.engine.threads import run_tasks
 from steepest.jobs.clock import Clock
 from steepest.jobs.preparation import Prepared
 from steepest.selection.candidates.split import Split
-from steepest.selection.folds import Fold, random_folds
+from steepest.selection.folds import Fold, folds_holding, held_out_rows, random_folds
 from steepest.selection.metrics import row_losses, score
 from steepest.selection.outcome import Outcome
 from steepest.selection.problem import Problem, take
 from steepest.selection.recipes import Recipe, fit_on
-from steepest.selection.trials import held_out_rows
 
 _ENOUGH_HELD_OUT = 1500
 _MOST_ROWS = 30_000
@@ -55,11 +54,10 @@ def _best_score(
     problem: Problem, folds: Sequence[Fold], winner: Recipe, metric: str, seed: int
 ) -> dict[str, Any]:
     """The winner was chosen for another problem, and a plain line may suit this one better."""
-    held_out = np.cumsum([len(fold.test) for fold in folds])
     most = min(_MOST_ROWS, problem.rows_to_try)
     folds = [
         Fold(*(rows[:: 1 + len(rows) // most] for rows in fold))
-        for fold in folds[: 1 + int(np.searchsorted(held_out, _ENOUGH_HELD_OUT))]
+        for fold in folds[: folds_holding(_ENOUGH_HELD_OUT, folds)]
     ]
     recipes = [winner, Recipe("linear", {})]
     found = np.empty((len(recipes), len(folds)), object)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,9 @@ from steepest.advice.estimators.examples import Examples, seeded, steps_of
 from steepest.advice.estimators.pairs import PairExamples, writes_sequences
 from steepest.advice.estimators.subject import subject_of
 from steepest.advice.subject import Subject
+from steepest.core.arguments import as_whole
 from steepest.errors import InputError
+from steepest.selection.folds import held_out_rows
 from steepest.selection.metrics import score
 from steepest.selection.problem import take
 
@@ -104,8 +105,7 @@ def diagnose(
     max_rows : int
         The remedies train on no more rows than this.
     """
-    if not isinstance(max_rows, Integral) or max_rows < _FEWEST_ROWS:
-        raise InputError(f"max_rows must be a whole number from {_FEWEST_ROWS}, not {max_rows!r}.")
+    max_rows = as_whole(max_rows, "max_rows", _FEWEST_ROWS)
     estimator = seeded(estimator, random_state)
     kind = PairExamples if writes_sequences(estimator) else Examples
     examples = kind(estimator, X, y, sample_weight, metric, groups)
@@ -127,7 +127,8 @@ def diagnose(
         **_baseline_and_split(subject, by_group=groups is not None),
         **result.findings,
     }
-    if deep:
+    if deep or len(getattr(examples.X, "shape", ())) != 2:  # Images, texts or sequences
+        report["has_columns"] = False
         report["verdict_reason"] = report["verdict_reason"].replace("columns", "inputs")
     advice = [Advice(entry) for entry in report["advice"]]
     for entry, changed in zip(advice, result.handles, strict=True):
@@ -138,7 +139,7 @@ def diagnose(
 
 def _baseline_and_split(subject: Subject, *, by_group: bool) -> dict[str, Any]:
     problem, folds = subject.problem, subject.folds
-    rows = np.concatenate([fold.test for fold in folds])
+    rows = held_out_rows(folds)
     average = problem.average(np.arange(len(problem.y)))
     guessed = np.tile(average, (len(rows), 1) if problem.n_classes else len(rows))
     kind = "group" if by_group else "random" if subject.times is None else "time"

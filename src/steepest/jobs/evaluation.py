@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from steepest.advice.drift import Watch
 from steepest.errors import InputError
-from steepest.jobs.predictions import count_rows, parts_of
+from steepest.jobs.predictions import parts_of
 from steepest.jobs.scoring import ScoreSheet
 from steepest.tables.names import listed
 from steepest.tables.stream import TableStream
@@ -20,7 +20,7 @@ _MOST_UNMATCHED = 10_000  # Labels that are counted one by one, beyond those of 
 def evaluate(model: "TrainedModel", read: Table | TableStream, metric: str) -> dict[str, Any]:
     target, is_whole = model.target, isinstance(read, Table)
     left_out, unmatched = Counter[str](), Counter[str]()
-    watch, copies, has_weights = Watch(model.profile, 0 if is_whole else count_rows(read)), 0, False
+    watch, copies, has_weights = Watch(model.profile, 0 if is_whole else read.n_rows), 0, False
     with ScoreSheet(in_memory=is_whole) as sheet:
         for part in parts_of(read, raw=False):
             answers, is_full = target.answers(part), len(unmatched) > _MOST_UNMATCHED

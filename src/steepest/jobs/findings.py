@@ -1,16 +1,13 @@
 """The facts of a training, as the plain data of report.json."""
 
-from typing import Any
-
 import numpy as np
 
 from steepest.jobs.preparation import Prepared
+from steepest.report.scores import Report
 from steepest.selection.folds import N_FOLDS
 from steepest.selection.outcome import Outcome
 from steepest.selection.predictor import Predictor
 from steepest.tables.names import listed
-
-Report = dict[str, Any]
 
 
 def describe_findings(

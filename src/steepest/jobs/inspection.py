@@ -20,13 +20,12 @@ def inspect_table(table: Any, memory: str | float | None = None, **options: Any)
     read = open_table(table, ReadOptions(**options), limit, verbatim=False, copies=0)
     is_streamed = isinstance(read, TableStream)
     room = limit.spare // (10 * len(read.columns)) if is_streamed else None
-    summaries, rows = [_Summary(column, room) for column in read.columns], 0
-    for part in read.parts(raw=False) if isinstance(read, TableStream) else [read]:
-        rows += part.frame.height
+    summaries = [_Summary(column, room) for column in read.columns]
+    for part in read.parts(raw=False):
         for summary, cells in zip(summaries, part.frame, strict=True):
             summary.add(cells)
     columns = [summary.describe() for summary in summaries]
-    return {"file": read.name, "rows": rows, "columns": columns, "notes": list(read.notes)}
+    return {"file": read.name, "rows": read.n_rows, "columns": columns, "notes": list(read.notes)}
 
 
 class _Summary:

@@ -8,15 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.jobs.model_file import MODEL_NAME, write_model
-from steepest.jobs.predictions import Predictions
 from steepest.storage.atomic import PathLike, atomic_write, check_destination
-from steepest.tables.table import Table
 from steepest.tables.writer import Rows, write_table
 
 _REPORT, _PAGE = "report.json", "report.html"
@@ -80,16 +75,3 @@ def _write(content: Content, temporary: Path) -> None:
         if isinstance(error.__cause__, OSError):  # To be told under the file's real name
             raise error.__cause__ from None
         raise
-
-
-def check_whole(value: object, name: str, least: int) -> int:
-    """Return a setting, such as the seed, that must be a whole number."""
-    if not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} must be a whole number, {least} or above, and not {value!r}.")
-    return int(value)
-
-
-def beside(table: Table, added: Mapping[str, Any], notes: Iterable[str] = ()) -> Predictions:
-    """Every input row with its columns as they were, ids included, and then these columns."""
-    columns = {name: pl.Series(values, nan_to_null=True) for name, values in added.items()}
-    return Predictions.beside(table.raw, columns, list(notes))

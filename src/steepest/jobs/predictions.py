@@ -1,9 +1,10 @@
 """What `steepest predict` writes, for any model that reads tables."""
 
 import gc
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -72,5 +73,7 @@ def _read_ahead(parts: Iterator[Table]) -> Iterator[Table]:
             gc.collect(1)  # Arrays in cycles are too few objects to set off a collection
 
 
-def count_rows(read: Table | TableStream) -> int:
-    return read.frame.height if isinstance(read, Table) else read.n_rows
+def beside(table: Table, added: Mapping[str, Any], notes: Iterable[str] = ()) -> Predictions:
+    """Every input row with its columns as they were, ids included, and then these columns."""
+    columns = {name: pl.Series(values, nan_to_null=True) for name, values in added.items()}
+    return Predictions.beside(table.raw, columns, list(notes))

@@ -7,22 +7,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from steepest.advice.leaks import Leak, find_leaks
-from steepest.advice.splits import Choice, Split, choose_split
-from steepest.advice.splits_survey import Survey
+from steepest.advice.leaks.search import Leak, find_leaks
+from steepest.advice.splits.choice import Choice, Split, choose_split
+from steepest.advice.splits.survey import Survey
 from steepest.errors import InputError
 from steepest.jobs.request import Request, names_a_column
 from steepest.jobs.target import Answers, Target, choose_target
-from steepest.report.summary import plural
+from steepest.jobs.usable import IDLE, first_reasons, usable_columns
+from steepest.report.numbers import plural
 from steepest.selection.folds import N_FOLDS
 from steepest.selection.metrics import find_metric
 from steepest.selection.problem import Problem
 from steepest.tables.encoding.features import extract_features
 from steepest.tables.names import require_name
 from steepest.tables.reader import load_table
-from steepest.tables.table import Column, Kind, ReadOptions, Table
+from steepest.tables.table import Column, ReadOptions, Table
 
-_KIND_OF_ID: dict[str, Kind] = {"number": "number", "date": "date", "string": "category"}
 _MOST_DROPPED_READ = 30
 
 
@@ -74,9 +74,9 @@ class Prepared:
     def require_a_column(self, used: set[str]) -> dict[str, str]:
         """Return why each column that is not among those `used` is left out."""
         idle = [column.name for column in self.columns if column.name not in used]
-        excluded = self.excluded | dict.fromkeys(idle, "its values never vary, or never repeat")
+        excluded = self.excluded | dict.fromkeys(idle, IDLE)
         if not used:
-            reasons = "".join(f" {n!r} is left out: {why}." for n, why in [*excluded.items()][:5])
+            reasons = first_reasons(excluded)
             target = self.target.column.name
             raise InputError(f"{self.table.name} has no column to learn {target!r} from.{reasons}")
         return excluded
@@ -102,7 +102,7 @@ def ask(
     answers = target.answers(table)
     _check_answers(table, target, answers, request)
     keep = {table.column(name).name for name in request.keep}
-    columns, excluded = _choose_columns(table, target, keep)
+    columns, excluded = usable_columns(table, {c.name for c in target.columns}, keep)
     whole = _with_dropped(table, options)
     frame = whole.frame[answers.rows] if answers.left_out else whole.frame
     return Question(whole, target, task_reason, metric, answers, frame, columns, excluded, keep)
@@ -118,12 +118,8 @@ def prepare_for(
 
     `neighbours` gives the targets of some rows that follow each other by a column of time.
     """
-    whole, target, answers, frame = (
-        question.table,
-        question.target,
-        question.answers,
-        question.frame,
-    )
+    whole, frame = question.table, question.frame
+    target, answers = question.target, question.answers
     columns, excluded, keep = question.columns, dict(question.excluded), question.keep
     taken = {column.name for column in target.columns}
     y, is_class = answers.y, bool(target.labels)
@@ -168,27 +164,6 @@ def _check_answers(table: Table, target: Target, answers: Answers, request: Requ
         raise InputError(
             f"--cost-ratio is for a target with two classes, and {name!r} has {holds}."
         )
-
-
-def _choose_columns(
-    table: Table, target: Target, keep: set[str]
-) -> tuple[list[Column], dict[str, str]]:
-    """Return the columns to learn from, and the reason for leaving out each of the others."""
-    taken = {column.name for column in target.columns}
-    excluded = {name: "dropped as asked" for name in table.raw.columns if name not in table.frame}
-    columns = []
-    for column in table.columns:
-        if column.name in taken:
-            continue
-        if column.kind == "constant":
-            excluded[column.name] = "it is constant"
-        elif column.kind != "id":
-            columns.append(column)
-        elif column.name in keep:
-            columns.append(replace(column, kind=_KIND_OF_ID[column.made_of]))
-        else:
-            excluded[column.name] = "it is an id (--keep uses it)"
-    return columns, excluded
 
 
 def _with_dropped(table: Table, options: ReadOptions) -> Table:

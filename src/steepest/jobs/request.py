@@ -9,8 +9,9 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, get_args
 
+from steepest.core.arguments import as_whole
 from steepest.errors import InputError, suggest
-from steepest.jobs.outputs import check_whole
+from steepest.jobs.usable import one_role_each
 from steepest.selection.problem import Task
 from steepest.selection.race import MODELS
 from steepest.tables.table import ReadOptions
@@ -42,7 +43,7 @@ class Request:
         _check_choice("model", self.model, MODELS)
         if self.task is not None:
             _check_choice("task", self.task, get_args(Task))
-        check_whole(self.seed, "The seed", 0)
+        as_whole(self.seed, "The seed", 0)
         _check_number("--budget", self.budget, above_zero=True)
         _check_number("--cost-ratio", self.cost_ratio, above_zero=True)
         _check_number("--good-enough", self.good_enough, above_zero=False)
@@ -62,13 +63,8 @@ class Request:
         splitters = {role: names for role, names in splitters.items() if names_a_column(*names)}
         uses = {"keep": list(self.keep), "drop": list(self.drop)}
         for exclusive in (roles | uses, {"target": [self.target]} | splitters):
-            role_of_name: dict[str, str] = {}
-            for role, names in exclusive.items():
-                for name in map(resolve, filter(None, names)):
-                    if (other := role_of_name.setdefault(name, role)) != role:
-                        raise InputError(
-                            f"The column {name!r} is given to both --{other} and --{role}."
-                        )
+            given = ((role, name) for role, names in exclusive.items() for name in names if name)
+            one_role_each((role, resolve(name)) for role, name in given)
 
     def command(self, source: Any, options: ReadOptions, out: Path | None) -> str:
         """The command that repeats this training, into a folder that does not exist yet."""

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from steepest.selection.problem import Task
+from steepest.tables.names import words_in
 
 _COUNT_WORDS = {"count", "counts", "cnt", "n", "num", "claims", "visits"}
 _CLASS_WORDS = {"class", "label", "category", "type", "code", "group", "cluster", "segment"}
@@ -15,7 +16,7 @@ _LARGEST_LIKELY_COUNT = 5000
 def infer_task(name: str, y: np.ndarray) -> tuple[Task, str]:
     """Return the task, and the reason for it in plain words."""
     values, rows = np.unique(y, return_counts=True)
-    words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    words = set(re.findall(r"[a-z]+", words_in(name)))
     if len(values) == 2:
         return "classification", "it has two values"
     if (values != values.round()).any():

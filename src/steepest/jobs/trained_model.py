@@ -26,16 +26,17 @@ from steepest.storage.atomic import PathLike, check_destination
 from steepest.tables.encoding.features import Features, extract_features
 from steepest.tables.memory import Memory
 from steepest.tables.stream import TableStream, open_table
-from steepest.tables.table import Column, ReadOptions, Table
+from steepest.tables.table import Column, ReadOptions, Table, blank_row
 from steepest.tables.writer import check_output_format, write_table
-from steepest.tables.table import blank_row
 
 _COPIES, _COPIES_OF_PREDICTIONS = 8, 6  # That are held on the way to a file or a score
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrainedModel(Stored):
-    """Each method takes a path, a pandas or Polars frame, or a lazy frame; the options of
+    """What `train` returns. `report` has the contents of report.json.
+
+    Each method takes a path, a pandas or Polars frame, or a lazy frame; the options of
     `read_table`; and `memory`, such as "2GB", beyond which the table is read part by part.
     """
 

@@ -15,17 +15,20 @@ from steepest.advice.errors.analysis import analyse_errors
 from steepest.jobs.calibration import Calibration
 from steepest.jobs.clock import Clock
 from steepest.jobs.comparisons import add_comparisons
-from steepest.jobs.findings import Report, describe_findings
+from steepest.jobs.findings import describe_findings
 from steepest.jobs.outputs import Folder
 from steepest.jobs.preparation import Prepared, prepare
 from steepest.jobs.recall import Recall
 from steepest.jobs.request import Request
 from steepest.jobs.room import give_back, open_to_train, room_beside
 from steepest.jobs.scoring import describe_scores
+from steepest.jobs.site import open_site
 from steepest.jobs.streamed.account import advise_memory, describe_cluster, describe_streaming
 from steepest.jobs.streamed.passes import split_on_cluster
 from steepest.jobs.streamed.whole_table import WholeTable
 from steepest.jobs.trained_model import TrainedModel
+from steepest.jobs.usable import as_names
+from steepest.report.scores import Report
 from steepest.selection.candidates.split import Split
 from steepest.selection.intervals import PredictionInterval
 from steepest.selection.outcome import Outcome
@@ -74,7 +77,7 @@ def train(
     from `started`, a reading of `time.monotonic`, or else from now. Nothing is written unless `out`
     names a folder.
     """
-    drop, keep = ((names,) if isinstance(names, str) else tuple(names) for names in (drop, keep))
+    drop, keep = as_names(drop), as_names(keep)
     limit = Memory.of(memory)
     size = memory if isinstance(memory, str | None) else str(limit.limit)
     request = Request(
@@ -86,12 +89,9 @@ def train(
     clock = Clock(budget, started or monotonic(), reserve)
 
     with ExitStack() as stack:
-        cluster = None
         if scheduler is not None:
-            from steepest.core.engine.cluster import connected
-
             progress("Joining the cluster")
-            cluster = stack.enter_context(connected(scheduler))
+        cluster = stack.enter_context(open_site(scheduler)).cluster
         progress("Reading the table")
         read = open_to_train(table, reading, limit, request)
         whole = passes = last_split = None
@@ -196,10 +196,8 @@ def _fit(
         report = describe_findings(data, outcome, predictor, scores, request.seed)
     else:
         progress("Scoring the held-out rows")
-        census, (tested, scores) = (
-            whole.census,
-            whole.score(outcome, predicted, predictor, calibration),
-        )
+        census = whole.census
+        tested, scores = whole.score(outcome, predicted, predictor, calibration)
         report = describe_findings(
             data, outcome, predictor, scores, request.seed, census.class_sizes
         )

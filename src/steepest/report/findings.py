@@ -120,7 +120,7 @@ def verdict_title(report: Report) -> str:
         is_sampled = (report.get("streaming") or {}).get("lacks_memory")
         return "It is short of memory" if is_sampled else "It is short of data"
     verdict: str = report["verdict"]
-    return _VERDICTS.get(verdict, verdict)
+    return _VERDICTS.get(verdict, verdict).replace("columns", _inputs(report))
 
 
 def promising_rows(report: Report) -> Report | None:
@@ -192,7 +192,10 @@ def _suggestions(report: Report) -> list[Step]:
     if report.get("verdict") == "no signal":
         return [
             Step("Do not base decisions on this model", "It does about as well as guessing."),
-            Step("Look for other columns", "Ask what someone who knows the field would look at."),
+            Step(
+                f"Look for other {_inputs(report)}",
+                "Ask what someone who knows the field would look at.",
+            ),
             Step(
                 "Check how the table was put together",
                 "A bad join, or one column sorted alone, parts the answers from their rows.",
@@ -216,6 +219,14 @@ def _suggestions(report: Report) -> list[Step]:
     if "positive" in errors and "threshold" not in errors:
         why = "If it is as bad as five false alarms, train with --cost-ratio 5."
         found.append(Step(f"Decide what a missed {quoted(errors['positive'])} costs", why))
-    found.append(Step("Add new columns", "New facts about each row often beat more tuning."))
+    if report.get("has_columns", True):
+        found.append(Step("Add new columns", "New facts about each row often beat more tuning."))
+    else:
+        why = "Their commonest kind shows what to collect or to relabel next."
+        found.append(Step("Sort some of its mistakes by hand", why))
     why = "Once their answers are known, see whether the score holds."
     return [*found, Step("Try it on fresh rows", why)]
+
+
+def _inputs(report: Report) -> str:
+    return "columns" if report.get("has_columns", True) else "inputs"

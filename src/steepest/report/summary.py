@@ -9,9 +9,7 @@ from steepest.report.numbers import plural, quoted, sentence, short, some
 from steepest.report.scores import Report
 from steepest.report.text import safe
 
-__all__ = ["describe_evaluation", "describe_training", "fact_lines", "plural"]
-
-Fact = tuple[str, str]
+Fact = tuple[str, str]  # A label of at most 10 letters, and its text
 
 _NARROWEST, _WIDEST = 60, 120
 _MARGIN = 11

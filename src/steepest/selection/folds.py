@@ -1,5 +1,6 @@
 """Which rows a model learns from, and which it is then tested on."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -54,3 +55,18 @@ def time_folds(times: np.ndarray) -> list[Fold]:
     wanted = np.linspace(_FIRST_TESTED, 1, N_FOLDS, endpoint=False) * (~undated).sum()
     cuts = np.unique([starts[np.abs(starts - row).argmin()] for row in wanted + undated.sum()])
     return [Fold(order[:a], order[a:b]) for a, b in pairwise([*cuts, len(times)])][::-1]
+
+
+def held_out_rows(folds: Sequence[Fold]) -> np.ndarray:
+    return np.concatenate([fold.test for fold in folds])
+
+
+def folds_holding(rows: float, folds: Sequence[Fold]) -> int:
+    """How many of the first folds it takes to hold out so many rows."""
+    return 1 + int(np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), rows))
+
+
+def runs_forward(folds: Sequence[Fold]) -> bool:
+    """Whether the folds follow time: the earliest then learns from none of the latest's rows."""
+    earliest, *later = sorted(folds, key=lambda fold: len(fold.train))
+    return bool(later) and not np.isin(later[-1].test, earliest.train, kind="table").any()

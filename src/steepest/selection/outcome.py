@@ -13,14 +13,31 @@ import numpy as np
 from steepest.core.engine.threads import run_tasks
 from steepest.selection.candidates.split import Split
 from steepest.selection.choice import Choice, choose, choose_without
-from steepest.selection.folds import N_FOLDS, Fold
+from steepest.selection.folds import N_FOLDS, Fold, held_out_rows, runs_forward
 from steepest.selection.predictor import Member, Predictor
 from steepest.selection.problem import Problem
 from steepest.selection.recipes import Recipe, fit_on, fit_recipe
 from steepest.selection.runner import Runner, run_fits
-from steepest.selection.trials import Trial, held_out_rows
 
 Part = tuple[float, Runner, int]  # A share of the winner, its entry, and the place on its path
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One recipe, or a blend of several."""
+
+    recipe: Recipe
+    rows: np.ndarray  # All the held-out rows, or only some of them if it was dropped early
+    predicted: np.ndarray
+    fit: Callable[..., Predictor]  # Fits the same again, on these rows
+
+    @property
+    def model(self) -> str:
+        return self.recipe.model
+
+    @property
+    def settings(self) -> dict[str, float]:
+        return self.recipe.settings
 
 
 @dataclass(frozen=True)
@@ -47,12 +64,6 @@ class Outcome:
         1,000 rows, plain 95% intervals covered about 92%, and needed about this much more width.
         """
         return 1.2 if self.n_folds > 1 else 1.0
-
-
-def runs_forward(folds: Sequence[Fold]) -> bool:
-    """Whether the folds follow time: the earliest then learns from none of the latest's rows."""
-    earliest, *later = sorted(folds, key=lambda fold: len(fold.train))
-    return bool(later) and not np.isin(later[-1].test, earliest.train, kind="table").any()
 
 
 def conclude(

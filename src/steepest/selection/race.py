@@ -15,14 +15,11 @@ from steepest.errors import InputError
 from steepest.selection.candidates.base import Settings, Shape
 from steepest.selection.candidates.split import Split
 from steepest.selection.choice import Judge
-from steepest.selection.folds import Fold
-from steepest.selection.outcome import Outcome, conclude, runs_forward
+from steepest.selection.folds import Fold, folds_holding, held_out_rows, runs_forward
+from steepest.selection.outcome import Outcome, conclude
 from steepest.selection.problem import Problem
 from steepest.selection.recipes import CANDIDATES, Recipe, check_settings
 from steepest.selection.runner import Runner, run_all
-from steepest.selection.trials import held_out_rows
-
-__all__ = ["MODELS", "Outcome", "race"]
 
 MODELS = ("auto", *CANDIDATES)
 
@@ -149,12 +146,7 @@ def _enough_folds(problem: Problem, folds: Sequence[Fold], effort: float) -> Seq
     spare = runs_forward(folds)  # The earliest fold then only chooses, and is not scored
     if spare:
         folds = sorted(folds, key=lambda fold: -len(fold.train))
-    return folds[: _count_holding(folds, enough * effort) + spare]
-
-
-def _count_holding(folds: Sequence[Fold], rows: float) -> int:
-    """How many of the first folds it takes to hold out so many rows."""
-    return 1 + int(np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), rows))
+    return folds[: folds_holding(enough * effort, folds) + spare]
 
 
 def _rows_with_room(shape: Shape, runners: Sequence[Runner]) -> float:
@@ -167,7 +159,7 @@ def _heat(
 ) -> Sequence[Fold]:
     """The first folds, or a sample of the first: enough to tell the clear losers."""
     first = folds[::-1] if runs_forward(folds) else folds
-    count = int(min(_count_holding(first, _HEAT_ROWS), max(1, room / len(problem.y))))
+    count = int(min(folds_holding(_HEAT_ROWS, first), max(1, room / len(problem.y))))
     width = min(1, 30 / (len(problem.features) + 1)) * min(1, 5 / (problem.n_classes + 1))
     most = max(4000, 30 * problem.n_classes, int(_MOST_HEAT_ROWS * min(effort, 3) * width))
     if len(first[0].train) > 1.5 * most or len(problem.y) > room:

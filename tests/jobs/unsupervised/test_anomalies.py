@@ -11,7 +11,7 @@ import steepest
 from steepest.cli.anomalies import anomalies as command
 from steepest.errors import InputError
 from steepest.jobs.unsupervised.anomalies import anomalies
-from steepest.jobs.unsupervised.normality import fill_gaps, squared_distances
+from steepest.jobs.unsupervised.anomalies.normality import fill_gaps, squared_distances
 
 
 def servers(n=1000, **planted):

@@ -135,7 +135,7 @@ def test_the_command_writes_a_model_that_labels_new_rows(tmp_path, monkeypatch):
     assert isinstance(CliRunner().invoke(app, ["shop.csv"]).exception, InputError)
 
 
-@pytest.mark.parametrize("k, message", [(0, "1 or above"), (601, "too few"), (5000, "At most")])
+@pytest.mark.parametrize("k, message", [(0, "at least 1"), (601, "too few"), (5000, "At most")])
 def test_a_bad_count(k, message):
     with pytest.raises(InputError, match=message):
         cluster(customers()[0], k)

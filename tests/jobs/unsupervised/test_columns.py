@@ -5,7 +5,8 @@ from scipy import stats
 
 import steepest
 from steepest.errors import InputError
-from steepest.jobs.unsupervised.columns import Layout, name_rows, read_columns
+from steepest.jobs.unsupervised.columns import name_rows, read_columns
+from steepest.jobs.unsupervised.layout import Layout
 from steepest.jobs.unsupervised.scales import NumberScale
 
 

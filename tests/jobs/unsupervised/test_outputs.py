@@ -3,7 +3,8 @@ import pytest
 
 import steepest
 from steepest.errors import InputError
-from steepest.jobs.outputs import Folder, beside
+from steepest.jobs.outputs import Folder
+from steepest.jobs.predictions import beside
 from steepest.jobs.unsupervised.scales import NumberScale
 from steepest.tables.reader import load_table
 

@@ -115,7 +115,7 @@ def test_gaps_categories_and_text(tmp_path):
     "settings, message",
     [
         ({"components": 10}, "at most 9 components"),
-        ({"components": 0}, "1 or above"),
+        ({"components": 0}, "at least 1"),
         ({"method": "factor", "components": 6}, "at most 5 factors"),
         ({"method": "factor", "drop": QUESTIONS[2:]}, "no factor"),
         ({"method": "factor", "variance": 0.9}, "pca alone"),

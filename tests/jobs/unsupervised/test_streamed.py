@@ -12,7 +12,7 @@ from steepest.errors import InputError
 from steepest.jobs.inspection import inspect_table
 from steepest.jobs.unsupervised.anomalies import anomalies
 from steepest.jobs.unsupervised.cluster import cluster
-from steepest.jobs.unsupervised.interactions import read_interactions
+from steepest.jobs.unsupervised.recommend.interactions import read_interactions
 from steepest.jobs.unsupervised.reduce import reduce
 from steepest.tables.memory import Memory
 

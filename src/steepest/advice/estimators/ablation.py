@@ -16,6 +16,7 @@ from steepest.advice.estimators.subject import cross_validate
 from steepest.advice.yardstick import HeldOut, Yardstick, shares
 from steepest.core import frames
 from steepest.errors import InputError, suggest
+from steepest.selection.folds import held_out_rows
 
 _MOST_PARTS = 200
 
@@ -50,7 +51,7 @@ def ablation(
     examples = Examples(estimator, X, y, sample_weight, metric, groups)
     folds = examples.folds(cv, random_state)
     before = cross_validate(examples, folds)[0]
-    rows = np.concatenate([fold.test for fold in folds])
+    rows = held_out_rows(folds)
     problem, steps = examples.problem, _removable(estimator)
     part = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
     cluster = rows if examples.groups is None else examples.groups[rows]

@@ -6,9 +6,9 @@ from typing import Any
 from steepest.advice.estimators.examples import steps_of
 from steepest.advice.estimators.knobs import Knob
 from steepest.advice.estimators.remedies import Remedies
-from steepest.advice.subject import Remedy, folds_holding
+from steepest.advice.subject import Remedy
 from steepest.models.deep.base import DeepEstimator
-from steepest.selection.folds import Fold
+from steepest.selection.folds import Fold, folds_holding
 
 _ENOUGH_HELD_OUT = 100
 _MOST_FOLDS = 3

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,10 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
-from steepest.advice.splits_copies import number_originals
+from steepest.advice.splits.copies import number_originals
 from steepest.advice.subject import Fit
 from steepest.core import frames
+from steepest.core.arguments import as_whole
 from steepest.core.inputs import as_finite, as_target, as_weights
 from steepest.core.labels import codes_among, encode_labels
 from steepest.errors import InputError
@@ -44,8 +44,7 @@ def seeded(estimator: Any, seed: int) -> Any:
     """An unfitted copy, whose variants differ by their settings and not by luck."""
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise InputError(f"Give a scikit-learn estimator, such as Ridge(), and not {estimator!r}.")
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"random_state must be a whole number, zero or above, and not {seed!r}.")
+    seed = as_whole(seed, "random_state", 0)
     copy = clone(estimator)
     unseeded = (k for k, v in copy.get_params().items() if k.endswith("random_state") and v is None)
     return copy.set_params(**dict.fromkeys(unseeded, seed))

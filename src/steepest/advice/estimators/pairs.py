@@ -29,7 +29,7 @@ def writes_sequences(estimator: Any) -> bool:
 class _PairProblem(Problem):
     guess: np.ndarray = field(kw_only=True)  # The prediction that ignores the source
 
-    def average(self, rows: np.ndarray) -> np.ndarray:
+    def average(self, rows: np.ndarray | slice) -> np.ndarray:
         return self.guess
 
 

@@ -78,9 +78,10 @@ class Remedies:
             return []
         fewest = 2 if knob is self.penalty and self._is_linear else 1
         sides = ((looser, knob.looser), (tighter, knob.tighter))
+        words = {looser: "higher degree", tighter: "lower degree"} if knob.name == "degree" else {}
         # An even degree may add nothing where the next odd one adds much.
         return [
-            Remedy(name, self._settings(knob, values), knob.name != "degree", fewest)
+            Remedy(name, self._settings(knob, values), not words, fewest, words.get(name, ""))
             for name, values in sides
             if values
         ]

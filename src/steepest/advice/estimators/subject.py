@@ -5,12 +5,11 @@ import numpy as np
 from steepest.advice.estimators.deep import DeepRemedies, few_folds, is_deep
 from steepest.advice.estimators.examples import Examples
 from steepest.advice.estimators.remedies import Remedies
-from steepest.advice.subject import Fit, Option, Subject, folds_holding
+from steepest.advice.subject import Fit, Option, Subject
 from steepest.errors import InputError
-from steepest.selection.folds import Fold
+from steepest.selection.folds import Fold, folds_holding, held_out_rows
 from steepest.selection.metrics import score
 from steepest.selection.problem import take
-from steepest.selection.trials import held_out_rows
 
 _ENOUGH_TO_SCORE = 50_000  # Held-out rows
 _ENOUGH_TO_COMPARE = 4_000

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from steepest.jobs.findings import Report
 from steepest.jobs.streamed.whole_table import WholeTable
+from steepest.report.scores import Report
 from steepest.selection.outcome import Outcome
 from steepest.selection.recipes import CANDIDATES
 from steepest.tables.memory import Memory

@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from steepest.advice.splits_entities import thinned_labels
-from steepest.advice.splits_survey import Draw, Survey, hash_of
+from steepest.advice.splits.entities import thinned_labels
+from steepest.advice.splits.survey import Draw, Survey, hash_of
 from steepest.jobs.predictions import parts_of
 from steepest.jobs.preparation import Question, dropped_cells
 from steepest.jobs.target import Answers
 from steepest.selection.predictor import Predictor
 from steepest.selection.problem import Problem
+from steepest.tables.cells.spelling import detached
 from steepest.tables.encoding.categories import MOST_LEVELS, CategoryEncoding
 from steepest.tables.encoding.encoder import Encoder
 from steepest.tables.encoding.numbers import NumberEncoding
 from steepest.tables.stream import TableStream
-from steepest.tables.stream.tally import detached
 from steepest.tables.table import Column
 
 _MOST_DRAWS, _MOST_HASHED = 8, 4  # Columns

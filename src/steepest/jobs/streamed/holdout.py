@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from steepest.advice.splits import Split
-from steepest.advice.splits_survey import hash_of
+from steepest.advice.splits.choice import Split
+from steepest.advice.splits.survey import hash_of
 from steepest.jobs.streamed.census import Rows, content_hash
 from steepest.jobs.streamed.sample import luck_of
 from steepest.selection.folds import N_FOLDS

@@ -1,6 +1,6 @@
 """The rows that stand for a large table in memory: its even sample, with no class too rare."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -114,14 +114,7 @@ def _joined(
     """The sample and these other rows, in the order of the file."""
     if not len(positions):
         return sample
-    both = sample.table, stream.rows(positions)
-    table = replace(
-        sample.table,
-        raw=pl.concat([each.raw for each in both], how="vertical_relaxed"),
-        frame=pl.concat([each.frame for each in both], how="vertical_relaxed"),
-        file_rows=pl.concat([each.file_rows.cast(pl.Int64) for each in both]),
-    )
+    table, order = stream.adding(sample.table, sample.positions, positions)
     if weights is not None:
-        weights = np.append(np.ones(len(sample.positions)), weights)
-    positions = np.append(sample.positions, positions)
-    return Sample(table, positions, weights).take(np.argsort(positions, kind="stable"))
+        weights = np.append(np.ones(len(sample.positions)), weights)[order]
+    return Sample(table, np.append(sample.positions, positions)[order], weights)

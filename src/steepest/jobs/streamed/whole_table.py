@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from steepest.advice.splits import count_copies
-from steepest.advice.splits_columns import as_numbers
+from steepest.advice.arrays import as_numbers
+from steepest.advice.splits.choice import count_copies
 from steepest.jobs.calibration import Calibration
 from steepest.jobs.predictions import WIDE
 from steepest.jobs.preparation import ask, check_roles, prepare_for

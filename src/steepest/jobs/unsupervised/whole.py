@@ -1,7 +1,7 @@
 """All the rows of a table that is too large to hold, and the sample that stands in for them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -58,13 +58,7 @@ class Whole:
         if not least:
             return table
         more = np.setdiff1d(self._rare_rows(table.frame, least, random), positions)
-        rare, order = self.stream.rows(more), np.argsort(np.concatenate([positions, more]))
-        return replace(
-            table,
-            raw=pl.concat([table.raw, rare.raw]),
-            frame=pl.concat([table.frame, rare.frame]),
-            file_rows=pl.concat([table.file_rows, rare.file_rows]),
-        ).take(order)
+        return self.stream.adding(table, positions, more)[0]
 
     def _rare_rows(
         self, sampled: pl.DataFrame, least: Mapping[str, int], random: np.random.Generator

@@ -7,8 +7,7 @@ from steepest.report import summary, wording
 from steepest.report.blocks import Bar, Bars, Facts, Point, Section
 from steepest.report.numbers import plural, short, some
 from steepest.report.scores import Report
-
-Fact = tuple[str, str]  # A label of at most 10 letters, and its text
+from steepest.report.summary import Fact
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from steepest.report import wording
 from steepest.report.blocks import Bar, Bars, Point, Section, Table
 from steepest.report.numbers import exact, number, percent, plural, quoted, short, some
 from steepest.report.scores import Report
-from steepest.report.unsupervised.page import Fact, Result, Verdict, render_page, render_text
+from steepest.report.summary import Fact
+from steepest.report.unsupervised.page import Result, Verdict, render_page, render_text
 
 _MEASURES = {
     "precision": ("Precision", "The share of a list that is among its user's hidden {noun}"),

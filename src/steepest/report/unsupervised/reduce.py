@@ -7,14 +7,8 @@ from typing import Any
 from steepest.report.blocks import Bar, Bars, Chart, Point, Range, Ranges, Section, Table
 from steepest.report.numbers import percent, plural, quoted, short, some
 from steepest.report.scores import Report
-from steepest.report.unsupervised.page import (
-    Fact,
-    Result,
-    Verdict,
-    render_page,
-    render_text,
-    scale_facts,
-)
+from steepest.report.summary import Fact
+from steepest.report.unsupervised.page import Result, Verdict, render_page, render_text, scale_facts
 
 _MOST_EXPLAINED = 6
 _MOST_PRINTED = 8

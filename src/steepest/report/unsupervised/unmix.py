@@ -5,7 +5,8 @@ from typing import Any
 from steepest.report.blocks import Bar, Chart, Point, Section, Table
 from steepest.report.numbers import percent, plural, short, some
 from steepest.report.scores import Report
-from steepest.report.unsupervised.page import Fact, Result, Verdict, render_page, render_text
+from steepest.report.summary import Fact
+from steepest.report.unsupervised.page import Result, Verdict, render_page, render_text
 
 _MOST_SHOWN = 12
 _MOST_BARS = 6

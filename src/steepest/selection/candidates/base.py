@@ -28,13 +28,6 @@ class Setting(NamedTuple):
     rule: rule.Rule
 
 
-def whole(least: int, most: int) -> rule.Rule:
-    return rule.Rule(
-        lambda value: rule.whole_number(least).accepts(value) and value <= most,
-        f"a whole number from {least} to {most:,}",
-    )
-
-
 def between(least: float, most: float) -> rule.Rule:
     return rule.number(lambda value: least <= value <= most, f"a number from {least:g} to {most:g}")
 

@@ -17,7 +17,6 @@ from steepest.selection.candidates.base import (
     Shape,
     Step,
     between,
-    whole,
     with_logs,
 )
 from steepest.selection.candidates.split import Split
@@ -36,8 +35,8 @@ class Linear(Candidate):
     name, path, in_passes = "linear", "penalty", True
     known: ClassVar = {
         "penalty": Setting(10.0, between(1e-12, 1e12)),
-        "degree": Setting(1, whole(1, _MOST_DEGREE)),
-        "knots": Setting(0, whole(0, 100)),
+        "degree": Setting(1, rule.whole_number(1, _MOST_DEGREE)),
+        "knots": Setting(0, rule.whole_number(0, 100)),
         "lasso": Setting(False, rule.FLAG),  # A penalty that sets most coefficients to zero
         "log_target": LOG_TARGET,
     }

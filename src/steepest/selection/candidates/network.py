@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from steepest.core import parameters as rule
 from steepest.models.neural.classifier import MLPClassifier
 from steepest.models.neural.regressor import MLPRegressor
 from steepest.selection.candidates.base import (
@@ -12,7 +13,6 @@ from steepest.selection.candidates.base import (
     Settings,
     Shape,
     between,
-    whole,
 )
 from steepest.tables.encoding.encoder import Matrix
 from steepest.tables.encoding.forms import Form, SplineForm
@@ -25,11 +25,13 @@ _UPDATES = 2000
 class Network(FittedOnce):
     name = "network"
     known: ClassVar = {
-        "units": Setting(64, whole(1, 4096)),
-        "layers": Setting(2, whole(1, 8)),
+        "units": Setting(64, rule.whole_number(1, 4096)),
+        "layers": Setting(2, rule.whole_number(1, 8)),
         "penalty": Setting(20.0, between(0, 1e6)),  # On the sum of the rows' losses
-        "epochs": Setting(30, whole(1, 100_000)),
-        "knots": Setting(0, whole(0, 100)),  # As in the linear model: a head start on sharp bends
+        "epochs": Setting(30, rule.whole_number(1, 100_000)),
+        "knots": Setting(
+            0, rule.whole_number(0, 100)
+        ),  # As in the linear model: a head start on sharp bends
         "log_target": LOG_TARGET,
         "sharpness": SHARPNESS,
     }

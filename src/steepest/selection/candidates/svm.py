@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from steepest.core import parameters as rule
 from steepest.models.svm.classifier import SVC
 from steepest.models.svm.regressor import SVR
 from steepest.selection.candidates.base import (
@@ -15,7 +16,6 @@ from steepest.selection.candidates.base import (
     Settings,
     Shape,
     between,
-    whole,
 )
 from steepest.selection.problem import take
 from steepest.tables.encoding.encoder import Matrix
@@ -30,7 +30,7 @@ class SupportVectors(FittedOnce):
     known: ClassVar = {
         "C": Setting(1.0, between(1e-6, 1e4)),
         "gamma": Setting(1.0, between(1e-6, 1e4)),  # Times one over the features' total variance
-        "most_rows": Setting(20_000, whole(100, 200_000)),
+        "most_rows": Setting(20_000, rule.whole_number(100, 200_000)),
         "log_target": LOG_TARGET,
         "sharpness": SHARPNESS,
     }

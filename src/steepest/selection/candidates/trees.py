@@ -19,7 +19,6 @@ from steepest.selection.candidates.base import (
     Shape,
     Step,
     between,
-    whole,
 )
 from steepest.selection.candidates.split import Split
 from steepest.selection.predictor import Member
@@ -34,10 +33,10 @@ _SECONDS = 3.6  # Of one core, for one entry on all its folds
 class Trees(Candidate):
     name, path, only_rises = "trees", "rounds", True
     known: ClassVar = {
-        "rounds": Setting(100, whole(1, 100_000)),
+        "rounds": Setting(100, rule.whole_number(1, 100_000)),
         "learning_rate": Setting(0.07, between(1e-4, 1)),
-        "leaves": Setting(20, whole(2, 4096)),
-        "leaf_rows": Setting(10, whole(1, 1_000_000)),
+        "leaves": Setting(20, rule.whole_number(2, 4096)),
+        "leaf_rows": Setting(10, rule.whole_number(1, 1_000_000)),
         "penalty": Setting(1.0, between(0, 1e9)),
         "column_share": Setting(0.7, between(0.01, 1)),
         # "sampled" draws the columns anew for each split, and the rows for each tree
