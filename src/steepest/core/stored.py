@@ -20,9 +20,7 @@ class Stored:
         super().__init_subclass__(**kwargs)
         if cls.__module__.startswith("steepest."):
             if Stored.classes.get(cls.__name__, cls).__module__ != cls.__module__:
-                raise TypeError(
-                    f"Two stored classes are named {cls.__name__}: files would mix them"
-                )
+                raise TypeError(f"Another stored class is named {cls.__name__}")
             Stored.classes[cls.__name__] = cls
 
     def _check_state(self) -> None:
