@@ -85,3 +85,13 @@ def test_a_wide_bayesian_fit_equals_the_closed_form():
     kernel = centred @ centred.T + model.lambda_ / model.alpha_ * np.eye(50)
     expected = centred.T @ np.linalg.solve(kernel, y - y.mean())
     np.testing.assert_allclose(model.coef_, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_scores_of_many_rows_equal_the_product(layout):
+    r = np.random.default_rng(0)
+    X = LAYOUTS[layout](r.normal(size=(9001, 9)))
+    model = steepest.LogisticRegression().fit(X[:50], np.arange(50) % 6)
+    expected = X @ model.coef_.T + model.intercept_
+    np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-12)
+    assert (model.predict(X) == expected.argmax(axis=1)).all()
