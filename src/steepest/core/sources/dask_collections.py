@@ -35,6 +35,13 @@ def persisted(X: Any, columns: dict[str, Any]) -> Parts[Part]:
     return Parts.of(DaskKeeper(), shelves, build, sizes)
 
 
+def in_one_order(collections: list[Any]) -> list[Any]:
+    """After a shuffle or a merge, Dask gives the rows in another order each time it computes."""
+    import dask
+
+    return list(dask.persist(*collections))
+
+
 def made_up_row(X: Any) -> Any:
     """A row with X's columns and types, for which nothing is computed."""
     if not hasattr(X, "chunks"):

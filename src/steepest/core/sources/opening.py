@@ -36,16 +36,27 @@ def whole_column(values: Any) -> Any:
 
 
 def without_named_columns(X: Any, given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """A per-row argument may name a column of a lazy frame, which is then no feature."""
-    named = {name: column for name, column in given.items() if isinstance(column, str)}
-    if not (named and _is_lazy(X) and hasattr(type(X), "columns")):
+    """A per-row argument may name a column of a lazy frame, which is then no feature.
+
+    The lazy frames that come back stay in step, row for row, even if they are read apart.
+    """
+    if not (_is_lazy(X) and hasattr(type(X), "columns")):
         return X, given
     is_polars = is_polars_lazyframe(X)
+    is_alike = is_polars_lazyframe if is_polars else dask_collections.is_dask
+    named = {name: column for name, column in given.items() if isinstance(column, str)}
+    lazy = {name: values for name, values in given.items() if is_alike(values)}
+    if not (named or lazy):
+        return X, given
     present = X.collect_schema().names() if is_polars else list(X.columns)
     for name, column in named.items():
         if column not in present:
             hint = suggest(column, map(str, present))
             raise InputError(f"{name} names the column {column!r}, which X lacks.{hint}")
+    X, *others = (streams if is_polars else dask_collections).in_one_order([X, *lazy.values()])
+    given = given | dict(zip(lazy, others, strict=True))
+    if not named:
+        return X, given
     pick: Callable[[Any], Any] = X.select if is_polars else X.__getitem__
     rest = [column for column in present if column not in named.values()]
     return pick(rest), given | {name: pick(column) for name, column in named.items()}

@@ -1,5 +1,7 @@
 """Polars lazy frames and memory maps as streams of parts."""
 
+import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +13,12 @@ from steepest.core.inputs import require_count
 from steepest.errors import InputError
 
 _PART_CELLS = 1 << 21
+# Lines of a plan whose steps keep the order of rows, and expressions in them that do not
+_ORDERLY_STEP = re.compile(
+    r"\s*(\[|\w+ SCAN|DF |PROJECT|ESTIMATED|SELECT|WITH_COLUMNS|FILTER|FROM|SLICE|ROW.INDEX"
+    r"|PLAN \d|(END )?UNION\[maintain_order: true)"
+)
+_DISORDER = re.compile(r"\.(shuffle|sample|unique|mode|value_counts|top_k|python_udf)\w*\(")
 
 
 def of_memory_map(X: np.memmap) -> Stream:
@@ -41,6 +49,26 @@ def of_lazy_frame(X: Any, columns: dict[str, Any]) -> Stream:
                 yield batch[features], {n: as_column(batch[own]) for n, own in spans.items()}
 
     return Stream(read, n_rows)
+
+
+def in_one_order(frames: list[Any]) -> list[Any]:
+    """After a join or a grouping, Polars gives the rows in another order each time it collects.
+
+    So such frames are run together, once, and then read from a scratch file.
+    """
+    import polars as pl
+
+    with _reading():
+        plan = "\n".join(frame.explain(optimized=False) for frame in frames)
+        if all(map(_ORDERLY_STEP.match, plan.splitlines())) and not _DISORDER.search(plan):
+            return frames
+        names = [frame.collect_schema().names() for frame in frames]
+        apart = [frame.select(pl.all().name.prefix(f"{k} ")) for k, frame in enumerate(frames)]
+        with tempfile.TemporaryFile() as file:  # Polars keeps a handle of its own
+            pl.concat(apart, how="horizontal").sink_ipc(file)
+            file.seek(0)
+            kept = pl.scan_ipc(file)
+    return [kept.select(pl.col(f"{k} {n}").alias(n) for n in own) for k, own in enumerate(names)]
 
 
 def as_column(frame: Any) -> Any:
