@@ -118,7 +118,7 @@ class PCA(GaussianDecomposition):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, to give the model of one exact `fit` on them all."""
         rows, earlier = self._more_rows(X, sample_weight)
-        if isinstance(self.n_components, Integral) and self.n_components > rows.n_features:
+        if isinstance(self.n_components, Integral) and int(self.n_components) > rows.n_features:
             raise InputError(
                 f"n_components={self.n_components} must be at most n_features={rows.n_features}."
             )

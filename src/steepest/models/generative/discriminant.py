@@ -130,9 +130,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     def transform(self, X: Any) -> Array:
         """The coordinates that best separate the classes, with unit variance within each."""
         self._require_fitted()
-        axes = np.ascontiguousarray(self.scalings_.T[: self._n_features_out])
-        project = Linear(axes, np.zeros(len(axes)))
-        return self._map(X, lambda batch: self._from_mean(project, batch.X).T)
+        axes = np.asfortranarray(self.scalings_.T[: self._n_features_out])
+        return self._map(X, lambda batch: batch.X.centred(self.xbar_).matvec(axes).T)
 
     def _learn(self, rows: Rows, *, first: bool) -> None:
         by_priors = self.priors is not None and self.solver != "svd"

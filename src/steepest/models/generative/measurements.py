@@ -89,7 +89,7 @@ class Gaussians(NamedTuple):
 
     def densities(self, left_out: list[int]) -> tuple[Array, Array]:
         """One over each deviation (0 in the columns left out), and each class's peak."""
-        used = self.deviation.all(axis=0)
+        used = self.deviation.min(axis=0) > 0
         used[left_out] = False
         deviation = np.where(used, self.deviation, (2 * np.pi) ** -0.5)
         return used / deviation, -np.log(deviation * np.sqrt(2 * np.pi)).sum(axis=1)[:, None]
