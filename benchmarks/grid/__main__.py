@@ -2,6 +2,7 @@
 
 A ratio after ">" is a lower bound: the peers were stopped once they had missed the goal, or none
 reached our answer. Kernel methods, networks and mixtures get fewer rows; each line has its shape.
+Models that are asked questions or saved were fitted on 1,500 rows.
 """
 
 import argparse
@@ -23,10 +24,13 @@ from benchmarks.grid.cell import WE_STOP_SHORT, Cell, Result, time_cell
 def _line(result: Result) -> str:
     bound = ">" if result.is_bound else ""
     ratio, theirs = f"{bound}{result.ratio:.2f}x", f"{bound}{1000 * result.peer_seconds:.3f}"
+    note = f" ({result.note})" if result.note else ""
+    if result.note == WE_STOP_SHORT:
+        note = f" ({result.note}: loss {result.loss:.6g} against {result.peer_loss:.6g})"
     return (
         f"{ratio:>9} /{result.goal:<3g}{result.estimator[:21]:22}{result.operation:14}"
         f"{result.input:13}{result.shape[:18]:19}{1000 * result.seconds:9.3f}{theirs:>11} ms  "
-        f"{result.peer}{f' ({result.note})' if result.note else ''}"
+        f"{result.peer}{note}"
     )
 
 

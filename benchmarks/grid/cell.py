@@ -10,7 +10,7 @@ from benchmarks.measure import best_time, settle, timed
 from benchmarks.race import Race
 
 # A peer is stopped once it has had this long, and this many times what the goal allows it
-_LEAST_SECONDS, _BEYOND_GOAL = 0.25, 1.3
+_LEAST_SECONDS, _BEYOND_GOAL = 0.6, 1.3
 WE_STOP_SHORT, PEERS_STOP_SHORT, PEERS_STOPPED = "WE STOP SHORT", "no peer as good", "peer stopped"
 
 
@@ -39,6 +39,8 @@ class Result(NamedTuple):
     is_bound: bool
     goal: float
     note: str
+    loss: float
+    peer_loss: float
 
 
 class _OutOfTime(BaseException):
@@ -99,4 +101,5 @@ def time_cell(cell: Cell, seconds: float) -> Result:
         *(cell.estimator, cell.operation, cell.input, race.shape),
         *(ours, name, theirs, theirs / ours, bool(note), cell.goal),
         note if "steepest" in good else WE_STOP_SHORT,
+        *(losses["steepest"], losses.get(name, math.nan)),
     )

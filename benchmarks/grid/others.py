@@ -74,6 +74,10 @@ _CELLS: list[tuple[str, str, dict[str, tuple[str, int, int | None]]]] = [
         "grid": ("mdp-grid", 10_000, None),
         "queue": ("mdp-chain", 10_000, 3),
     }),
+    ("policy_iteration", "solve", {
+        "small": ("mdp-policies", 100, 4),
+        "medium": ("mdp-policies", 20_000, 4),
+    }),
     ("lqr", "solve", {"small": ("lqr", 0, 4), "medium": ("lqr", 0, 100)}),
     *(("KalmanFilter", work, {
         "small": (f"kalman-{work}", 200, 4),

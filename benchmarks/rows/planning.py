@@ -11,7 +11,14 @@ from benchmarks.race import Race, row
 TOL = 1e-6
 
 
-def _race(kind: str, transitions: Any, rewards: np.ndarray, discount: float, exact: bool) -> Race:
+def _race(
+    kind: str,
+    transitions: Any,
+    rewards: np.ndarray,
+    discount: float,
+    exact: bool,
+    solver: str = "value_iteration",
+) -> Race:
     """The peer gets its own layout ready made. `exact` says if its policy iteration can finish."""
     n_states, n_actions = rewards.shape
     if sparse.issparse(transitions[0]):
@@ -28,7 +35,9 @@ def _race(kind: str, transitions: Any, rewards: np.ndarray, discount: float, exa
         return DiscreteDP(*theirs).solve(method, epsilon=2 * TOL, max_iter=2000).v
 
     def solve(tol: float) -> np.ndarray:
-        return steepest.value_iteration(steepest.MDP(transitions, rewards, discount), tol).values
+        return getattr(steepest, solver)(
+            steepest.MDP(transitions, rewards, discount), tol=tol
+        ).values
 
     def loss(values: np.ndarray) -> float:
         """1 if the values are within the tolerance, and more if they are not."""
@@ -42,7 +51,7 @@ def _race(kind: str, transitions: Any, rewards: np.ndarray, discount: float, exa
     return Race(shape, lambda: solve(TOL), peers, loss)
 
 
-def _random_sparse(n_states: int, n_actions: int, successors: int) -> Race:
+def _random_sparse(n_states: int, n_actions: int, successors: int, **how: str) -> Race:
     random = np.random.default_rng(0)
     starts = np.arange(n_states + 1, dtype=np.int32) * successors
     transitions = [
@@ -57,12 +66,19 @@ def _random_sparse(n_states: int, n_actions: int, successors: int) -> Race:
         for _ in range(n_actions)
     ]
     rewards = random.random((n_states, n_actions))
-    return _race(f"{successors} random successors", transitions, rewards, 0.95, n_states <= 500)
+    return _race(
+        f"{successors} random successors", transitions, rewards, 0.95, n_states <= 500, **how
+    )
 
 
 @row("mdp", goal=2)
 def mdp(rows: int = 200_000, columns: int = 4) -> Race:
     return _random_sparse(rows, columns, 5)
+
+
+@row("mdp-policies", goal=2)
+def mdp_policies(rows: int = 200_000, columns: int = 4) -> Race:
+    return _random_sparse(rows, columns, 5, solver="policy_iteration")
 
 
 @row("mdp-actions", goal=2)
