@@ -109,12 +109,6 @@ class Units(Stored):
         centre = np.where(is_rare, columns.ties.usual, columns.moments.mean)
         return cls.of(centre, columns.moments.variance / share)
 
-    def columns_used(self, matrix: Any) -> Array | None:
-        """The columns that are not zero in standard units, where these are surely few."""
-        if isinstance(matrix, np.ndarray) or matrix.nnz > matrix.shape[1]:
-            return None
-        return np.union1d(matrix.indices, np.flatnonzero(self.centre != 0))
-
     def tile(self, matrix: Any, start: int, stop: int, dtype: Any) -> tuple[Inputs, bool]:
         """Rows `start:stop` in standard units, and whether all their cells are finite."""
         if isinstance(matrix, np.ndarray):

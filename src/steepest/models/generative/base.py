@@ -9,13 +9,12 @@ from sklearn.base import ClassifierMixin
 from steepest.core import parameters as rule
 from steepest.core.arrays import Array, to_host
 from steepest.core.class_scores import (
-    ScoreOverflowError,
     best_classes,
     by_row,
     log_probabilities,
     probabilities,
 )
-from steepest.core.engine.block import Batch, Block
+from steepest.core.engine.block import Block
 from steepest.core.engine.rows import Rows
 from steepest.core.estimator import Estimator, fitting
 from steepest.core.inputs import as_finite
@@ -73,18 +72,8 @@ class GenerativeClassifier(ClassifierMixin, Estimator):
     def _map_scores(
         self, X: Any, finish: Callable[[Array], Array], *, relative: bool = True
     ) -> Array:
-        rows = self._rows(self._matrix(X))
         score = self._relative_scores if relative else self._scores
-
-        def compute(batch: Batch) -> Array:
-            return finish(score(batch.X))
-
-        try:
-            with np.errstate(all="ignore"):
-                return rows.map(compute)
-        except ScoreOverflowError:
-            rows.require_finite()
-            raise
+        return self._map(X, lambda batch: finish(score(batch.X)))
 
     def _priors(self, given: Any, counts: Array) -> Array:
         """The classes' shares of the rows, unless shares are given."""
