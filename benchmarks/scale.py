@@ -1,7 +1,6 @@
 """Estimators on rows that are not in memory: a Parquet file, a Dask cluster, and a GPU."""
 
 import argparse
-import pickle
 import tempfile
 import warnings
 from collections import Counter
@@ -138,6 +137,7 @@ def doubling(rows: int) -> None:
 
 def traffic(rows: int) -> None:
     """With default settings: the rounds of tasks, and the bytes to and from each partition."""
+    import cloudpickle
     import dask.array as da
 
     cells, partitions = block(rows, 0), 8
@@ -155,7 +155,7 @@ def traffic(rows: int) -> None:
     def counted(task: Any, *given: Any) -> Any:
         result = run(task, *given)
         sent = result.note if isinstance(result, workers._Kept) else result
-        sizes.append((task, len(pickle.dumps(sent))))
+        sizes.append((task, len(cloudpickle.dumps(sent))))
         return result
 
     print(f"{'':28}rounds  kB to a partition  kB back (median round)  kB back in all")

@@ -83,7 +83,7 @@ def _answering(method: Callable[..., Any]) -> Callable[..., Any]:
             )
         else:
             return method(self, X, *args, **kwargs)
-        return whole(answer) if _scoring.get() else answer
+        return _delivered(answer)
 
     return anywhere
 
@@ -104,6 +104,10 @@ def _summing(method: Callable[..., Any]) -> Callable[..., Any]:
             return method(self, X, *values[: len(args)], **named)
 
     return anywhere
+
+
+def _delivered(answer: Any) -> Any:
+    return whole(answer) if _scoring.get() else answer
 
 
 def _beside(X: Any, answer: Any) -> Any:

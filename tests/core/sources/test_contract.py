@@ -1,12 +1,15 @@
 """Every pass-based model gives one answer, wherever its rows are."""
 
 import functools
+import re
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
 import pytest
 import scipy.sparse
 from sklearn.base import clone
+from sklearn.neighbors import NearestCentroid
 
 import steepest as st
 from steepest.core import rowwise
@@ -254,3 +257,18 @@ def test_a_bad_cell_is_named_by_its_place_in_the_whole(home, name, request):
     answer = getattr(model.fit(X, **columns), "transform" if name == "pca" else "predict")
     with pytest.raises(st.InputError, match=place):
         in_memory(answer(there))
+
+
+@pytest.mark.parametrize("home", HOMES)
+def test_the_model_that_the_architecture_page_adds(home, request):
+    page = (Path(__file__).parents[3] / "docs" / "architecture.md").read_text(encoding="utf-8")
+    (code,), names = re.findall(r"```python\n(.*?)```", page, re.DOTALL), {"__name__": "page"}
+    assert code.count("\n") < 60
+    exec(code, names)
+    X, y = (table(160_000, 4)[name] for name in ("X", "class"))
+    there, given = move(home, X, {"y": y}, request)
+    expected = NearestCentroid().fit(X, y)
+    for rows, target in ((X, y), (there, given["y"])):
+        model = names["NearestMean"]().fit(rows, target)
+        assert_close(model.means_, expected.centroids_)
+        assert_close(model.predict(rows), expected.predict(X))

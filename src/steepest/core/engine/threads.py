@@ -79,6 +79,10 @@ class _SerialBlas(threading.local):
     def __init__(self) -> None:
         self._holds = (self.for_process, _Hold(per_thread=True))
 
+    def __reduce__(self) -> str:
+        """A model defined in a script reaches a worker with the globals that it uses."""
+        return "serial_blas"
+
     def __enter__(self) -> int:
         for hold in self._holds:
             hold.add_users(1)
