@@ -1,9 +1,12 @@
+import errno
+import os
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 
@@ -51,6 +54,47 @@ def test_a_cached_kernel_is_reused_until_anything_that_it_takes_in_changes(tmp_p
     assert answer_and_cache_hits() == [b"1", b"1"]
     (package / "constants.py").write_text("STEP = 2\n")
     assert answer_and_cache_hits() == [b"2", b"0"]
+
+
+@pytest.fixture
+def new_kernel(tmp_path, monkeypatch):
+    """Each call gives the same kernel, as a new process would find it."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def make():
+        def doubled(value):
+            return value + value
+
+        return compiled.kernel(doubled)
+
+    return make
+
+
+@pytest.mark.parametrize("files", ["*.nbi", "*.nbc"])
+@pytest.mark.parametrize("bytes_left", [0, 40])
+def test_a_cache_that_was_cut_short_is_made_again(new_kernel, tmp_path, files, bytes_left):
+    new_kernel()(1.5)
+    (file,) = tmp_path.rglob(files)
+    os.truncate(file, bytes_left)
+    assert new_kernel()(1.5) == 3
+    mended = new_kernel()
+    assert mended(1.5) == 3 and mended.stats.cache_hits
+
+
+def test_code_cached_for_other_types_is_not_run(new_kernel, tmp_path):
+    new_kernel()(1), new_kernel()(1.25)
+    for_integers, for_floats = sorted(tmp_path.rglob("*.nbc"))
+    shutil.copy(for_integers, for_floats)
+    assert new_kernel()(1.25) == 2.5
+
+
+def test_a_full_disk_does_not_stop_a_kernel(new_kernel, monkeypatch):
+    def refuse(*paths):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    doubled = new_kernel()
+    monkeypatch.setattr(os, "replace", refuse)
+    assert doubled(1.5) == 3
 
 
 def test_files_of_kernels_import_only_in_the_form_that_the_fingerprint_follows():

@@ -3,12 +3,15 @@
 import functools
 import hashlib
 import inspect
+import pickle
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -25,10 +28,28 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial loop. It may use kernels, intrinsics and constants of other files."""
     # Numba names its cache files after the function, and watches only the function's own file
     function.__qualname__ += "_" + _fingerprint(Path(inspect.getfile(function)))
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # Neither the install nor the user's cache folder can be written
-        return numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Neither the install nor the user's cache folder can be written
+        compiled._cache = _Cache(function)
+    return compiled
+
+
+class _Cache(FunctionCache):
+    """That of `cache=True`, except that a fault in it costs a compilation and nothing else."""
+
+    def load_overload(self, types: Any, context: Any) -> Any:
+        try:
+            found = super().load_overload(types, context)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            with suppress(OSError):
+                self.flush()
+            return None
+        # Two processes that save at once can each put code for their own types in the same file
+        return found if found and found.signature.args == tuple(types) else None
+
+    def save_overload(self, types: Any, result: Any) -> None:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(types, result)
 
 
 @functools.cache
