@@ -6,6 +6,7 @@ import tracemalloc
 
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 
 import steepest as st
@@ -120,3 +121,20 @@ def test_a_full_disk_names_the_folder(tmp_path, monkeypatch):
         monkeypatch.setattr(tempfile, "TemporaryFile", lambda dir: full)
         with pytest.raises(st.InputError, match=f"{tmp_path}: No space.*TMPDIR"):
             Spool(tmp_path).append(np.eye(3))
+
+
+@pytest.mark.parametrize(
+    "model", [st.LinearRegression(), st.LogisticRegression(), st.KMeans(2), st.PCA()], ids=repr
+)
+def test_more_parts_than_files_that_may_be_open(model):
+    resource = pytest.importorskip("resource")
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    limits, in_use = resource.getrlimit(resource.RLIMIT_NOFILE), psutil.Process().num_fds()
+    with Spool() as spool:
+        for part in np.split(X, in_parts := 150):
+            spool.append(part, y=1.0 * (part[:, 0] > 0))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (in_use + in_parts // 2, limits[1]))
+        try:
+            assert model.fit(spool, "y").n_features_in_ == 3
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)

@@ -1,5 +1,6 @@
 """Rows in parts, on disk or on other machines. Each part is worked on as rows in memory."""
 
+import copy
 import functools
 import itertools
 from collections.abc import Callable, Sequence
@@ -95,7 +96,7 @@ class PartRows:
         return total, PartRows(self._base, self._layout, added, shelf)
 
     def map(self, compute: Callable[[Batch], Array]) -> Array:
-        return np.concatenate(self._parts.each(lambda rows: rows.map(compute)))
+        return np.concatenate(self._parts.each(lambda rows: rows.map(compute).copy()))
 
     def with_column(self, name: str, compute: Callable[[Batch], Array]) -> "PartRows":
         added = [other for other in self._added if other != name]
@@ -168,7 +169,8 @@ class PartRows:
                 f"memory, and they take {size / 1e9:.1f} GB. Use the default solver, fewer columns "
                 "or a sample of the rows."
             )
-        return stacked(self._parts.each(MemoryRows.compact))
+        # A view would keep its part mapped, and each map takes one of the few open files allowed
+        return stacked(self._parts.each(lambda rows: copy.deepcopy(rows.compact())))
 
     def gather(self) -> Batch:
         return self.held().gather()
