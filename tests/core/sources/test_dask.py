@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import subprocess
 import sys
 
 import dask
@@ -198,3 +199,16 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[dask\]"'), connected("local"):
         pass
+
+
+def test_a_script_without_a_main_guard_can_start_a_local_cluster(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "from steepest.core.engine.cluster import connected\n"
+        "print('begun')\n"
+        "with connected('local') as cluster:\n"
+        "    print(cluster.client.submit(lambda: 6 * 7).result())\n"
+        "print(__file__)\n"
+    )
+    printed = subprocess.check_output([sys.executable, script], text=True)
+    assert printed.splitlines() == ["begun", "42", str(script)]

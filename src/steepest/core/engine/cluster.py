@@ -5,6 +5,7 @@ import logging
 import mmap
 import os
 import secrets
+import sys
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
@@ -81,6 +82,18 @@ def local_cluster(**settings: Any) -> Any:
 
 
 @contextmanager
+def _script_hidden() -> Iterator[None]:
+    """Or each worker would run the user's script again, as `multiprocessing` has it do."""
+    main = vars(sys.modules["__main__"])
+    hidden = {name: main[name] for name in ("__file__", "__spec__") if name in main}
+    main.update(dict.fromkeys(hidden))
+    try:
+        yield
+    finally:
+        main.update(hidden)
+
+
+@contextmanager
 def connected(address: str) -> Iterator[Cluster]:
     """Join the scheduler at `address`; or, for "local", start a cluster on loopback."""
     require_extra("dask", "A scheduler")
@@ -89,6 +102,7 @@ def connected(address: str) -> Iterator[Cluster]:
     with ExitStack() as stack:
         target: Any = address
         if address == "local":
+            stack.enter_context(_script_hidden())
             target = stack.enter_context(local_cluster())
         try:
             client = stack.enter_context(Client(target, timeout=_SECONDS_TO_CONNECT))
