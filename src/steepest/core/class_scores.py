@@ -71,8 +71,9 @@ def _write_best(scores: Array, out: Array) -> bool:
     for k in range(1, len(scores)):
         row = scores[k]
         for i in range(len(out)):
-            out[i] = k if row[i] > top[i] else out[i]
-            top[i] = row[i] if row[i] > top[i] or row[i] != row[i] else top[i]
+            score, highest, best = row[i], top[i], out[i]  # No branch, which would be a coin toss
+            out[i] = best + (k - best) * (score > highest)
+            top[i] = score if (score > highest) | (score != score) else highest
     for i in range(len(out)):
         spoilt += not abs(top[i]) < np.inf
     return spoilt == 0

@@ -31,12 +31,12 @@ def attributes_of(stored: Stored) -> dict[str, Any]:
     return state
 
 
-def rebuild(cls: Any, state: dict[str, Any]) -> Stored:
+def rebuild(cls: type[Stored], state: dict[str, Any]) -> Stored:
     """Make an object from its attributes, without calling its constructor."""
     for name in state:
         if not _is_data(cls, name):
             raise InputError(f"it tries to replace {cls.__name__}.{name}")
-    for name, default in _parameters(cls).items():
+    for name, default in _parameters(typing.cast(type, cls)).items():
         if name not in state and default is inspect.Parameter.empty:
             raise InputError(f"{cls.__name__}.{name} is missing")
         state.setdefault(name, default)  # It was added after the file was written

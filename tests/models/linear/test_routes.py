@@ -95,3 +95,14 @@ def test_scores_of_many_rows_equal_the_product(layout):
     expected = X @ model.coef_.T + model.intercept_
     np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-12)
     assert (model.predict(X) == expected.argmax(axis=1)).all()
+
+
+@pytest.mark.parametrize("has_a_total", [False, True])
+def test_a_coarse_sample_still_leads_to_the_optimum(has_a_total):
+    r = np.random.default_rng(0)
+    X = r.normal(size=(12_000, 100))
+    if has_a_total:  # Barely correlated with any one column, yet nearly redundant
+        X[:, 0] = X[:, 1:].sum(axis=1) / 10 + 0.01 * X[:, 0]
+    y = X[:, :9].sum(axis=1) / 3 + r.logistic(size=len(X)) > 0
+    peer = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, y)
+    np.testing.assert_allclose(steepest.LogisticRegression().fit(X, y).coef_, peer.coef_, atol=2e-5)

@@ -123,33 +123,6 @@ def _add_slopes(eta: Array, out: Array) -> None:
 
 
 @kernel
-def _write_eta(strip: Array, coef: Array, level: Array, eta: Array) -> None:
-    for k in range(len(coef)):
-        for at in range(0, _HEIGHT, 2 * STRIP):
-            a = b = full_like(load(eta, 0, 0), level[k])
-            for j in range(len(strip)):
-                a += load(strip, j, at) * coef[k, j]
-                b += load(strip, j, at + STRIP) * coef[k, j]
-            store(eta, k, at, a)
-            store(eta, k, at + STRIP, b)
-
-
-@kernel
-def dense_scores(
-    X: Array, start: int, centre: Array, coef: Array, level: Array, out: Array
-) -> None:
-    """Write the eta of the centred rows from `start`, with a row of `out` for each output."""
-    (outputs, size), rows = out.shape, numbered(start, out.shape[1])
-    strip, eta = aligned_zeros(len(centre), _HEIGHT), aligned_zeros(outputs, _HEIGHT)
-    for first in range(0, size, _HEIGHT):
-        pack(X, rows, first, size, centre, 1.0, strip)
-        _write_eta(strip, coef, level, eta)
-        for k in range(outputs):
-            for i in range(min(_HEIGHT, size - first)):
-                out[k, np.uint64(first + i)] = eta[k, i]
-
-
-@kernel
 def dense_pass(
     X: Array, start: int, size: int, centre: Array, step: int, given: Any,
     coef: Array, level: Array, coef_sums: Array, level_sums: Array,
@@ -163,7 +136,14 @@ def dense_pass(
     eta, bends = aligned_zeros(outputs, _HEIGHT), aligned_zeros(outputs, _HEIGHT)
     for first in range(0, size, _HEIGHT):
         pack(X, rows, first, size, centre, 1.0, strip)
-        _write_eta(strip, coef, level, eta)
+        for k in range(outputs):
+            for at in range(0, _HEIGHT, 2 * STRIP):
+                a = b = full_like(load(eta, 0, 0), level[k])
+                for j in range(width):
+                    a += load(strip, j, at) * coef[k, j]
+                    b += load(strip, j, at + STRIP) * coef[k, j]
+                store(eta, k, at, a)
+                store(eta, k, at + STRIP, b)
         loss += _respond(step, first, min(_HEIGHT, size - first), given, eta, lines, bends)
         _add_slopes(eta, level_sums)
         for k in range(outputs):

@@ -6,14 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from steepest.core.arrays import Array, flipped
+from steepest.core.arrays import Array, beside, flipped
 from steepest.core.engine.block import Batch
 from steepest.core.engine.rows import Rows
 from steepest.core.estimator import Estimator
 from steepest.core.statistics.moments import Moments
 from steepest.core.statistics.root import Root
 from steepest.errors import InputError
-from steepest.models.linear.passes import linear_scores
 from steepest.models.linear.summary import Inference, Summary
 
 # A wider statistic would make the model far larger than its coefficients
@@ -64,8 +63,12 @@ class LinearModel(Estimator):
         coef = np.asarray(self.coef_, np.float64)
         if coef.shape[-1] != batch.X.shape[1]:
             raise InputError(f"coef_ has {coef.shape[-1]} entries for {batch.X.shape[1]} features.")
-        coef = coef.ravel() if coef.size == coef.shape[-1] else coef
-        return linear_scores(batch.X, None, coef, self.intercept_)
+        if coef.size == coef.shape[-1]:
+            products, intercept = batch.X.matvec(coef.ravel()), self.intercept_
+        else:
+            products, intercept = batch.X.matvec(coef), np.reshape(self.intercept_, (-1, 1))
+        products += beside(products, intercept)
+        return products
 
     def _check_state(self) -> None:
         super()._check_state()

@@ -102,8 +102,9 @@ class LinearCost:
 
     def eta(self, batch: Batch, point: Array) -> tuple[Block, Array]:
         """The batch's centred block, and its rows' eta."""
-        eta, offset = self._apply(batch, point), batch.columns.get("offset")
-        return batch.X.centred(self.centre), eta if offset is None else eta + offset
+        block = batch.X.centred(self.centre)
+        eta, offset = linear_scores(block, point.reshape(self.shape)), batch.columns.get("offset")
+        return block, eta if offset is None else eta + offset
 
     def evaluate(self, point: Array) -> tuple[float, Array]:
         """The cost and its gradient."""
@@ -184,14 +185,10 @@ class LinearCost:
         """The furthest that this step moves any row's eta."""
 
         def summarise(batch: Batch) -> Greatest:
-            change = self._apply(batch, step)
+            change = linear_scores(batch.X.centred(self.centre), step.reshape(self.shape))
             return Greatest(float(namespace(change).max(abs(change))))
 
         return self.rows.reduce(summarise).value
-
-    def _apply(self, batch: Batch, point: Array) -> Array:
-        theta = point.reshape(self.shape)
-        return linear_scores(batch.X, self.centre, theta[..., :-1], theta[..., -1])
 
     def _slope_totals(self, rows: Rows, point: Array, curved: bool = False) -> tuple[float, Array]:
         theta = point.reshape(self.shape)

@@ -6,7 +6,6 @@ import numpy as np
 
 from steepest.core.arrays import Array, beside, flipped, namespace, read_only, to_host
 from steepest.core.engine.block import Batch, Block
-from steepest.core.engine.dense import DenseBlock
 from steepest.core.engine.intrinsics import LANES, aligned
 from steepest.core.engine.rows import Rows
 from steepest.core.statistics.sums import Sums
@@ -17,23 +16,12 @@ _FEWEST_CELLS_TO_FUSE = 200_000  # Counted once for each output. Fewer are not w
 _NONE = np.empty(0)
 
 
-def linear_scores(X: Block, centre: Array | None, coef: Array, level: Any) -> Array:
-    """`level + coef @ (X - centre).T`, for one vector of coefficients or a row for each output."""
-    if coef.ndim == 2 and isinstance(X, DenseBlock) and _suits_strips(*X.shape, len(coef)):
-        out, origin = (
-            np.empty((len(coef), X.shape[0])),
-            np.zeros(X.shape[1]) if centre is None else centre,
-        )
-        given = map(_for_kernels, (origin, coef, np.broadcast_to(level, len(coef))))
-        kernels.dense_scores(*X.stored_matrix(), *given, out)
-        return out
-    return _scores(X if centre is None else X.centred(centre), coef, level)
-
-
-def _scores(block: Block, coef: Array, level: Any) -> Array:
-    products = block.matvec(coef)
-    products += beside(products, level if coef.ndim == 1 else np.reshape(level, (-1, 1)))
-    return products
+def linear_scores(block: Block, theta: Array) -> Array:
+    """`theta` is the coefficients and then the intercept, or a row of those for each output."""
+    if theta.ndim == 1:
+        return block.matvec(theta[:-1]) + float(theta[-1])
+    products = block.matvec(theta[:, :-1])
+    return products + beside(products, theta[:, -1:])
 
 
 def slope_totals(
@@ -77,19 +65,13 @@ def slope_totals(
 
 
 def _gains_by_fusing(rows: Rows, outputs: int) -> bool:
-    if rows.is_sparse:
-        return outputs > 1 and rows.n_stored * outputs >= _FEWEST_CELLS_TO_FUSE
-    return _suits_strips(rows.n_rows, rows.n_features, outputs)
-
-
-def _suits_strips(height: int, width: int, outputs: int) -> bool:
-    """A strip must stay in the cache, and with several outputs in its nearest level."""
-    fits = width <= (400 if outputs == 1 else 100)
-    return fits and height * width * outputs >= _FEWEST_CELLS_TO_FUSE
+    """Dense rows must stay in the cache, and with several outputs in its nearest level."""
+    suits = outputs > 1 if rows.is_sparse else rows.n_features <= (400 if outputs == 1 else 100)
+    return suits and rows.n_stored * outputs >= _FEWEST_CELLS_TO_FUSE
 
 
 def _plainly(batch: Batch, block: Block, family: Family, theta: Array, curved: bool) -> Sums:
-    eta, offset = _scores(block, theta[..., :-1], theta[..., -1]), batch.columns.get("offset")
+    eta, offset = linear_scores(block, theta), batch.columns.get("offset")
     if curved:
         total, slopes = 0.0, family.curve(flipped(batch.columns["curvature"]), eta)
     else:
@@ -108,12 +90,11 @@ def _by_feature(coef: Array) -> Array:
 
 
 def _per_row(batch: Batch, outputs: int, curved: bool) -> tuple[Any, ...]:
+    """Each as the one kind of array that the kernels are compiled for."""
     get = batch.columns.get
     curvature = batch.columns["curvature"] if curved else _NONE
     given = _NONE if curved else batch.y, get("weight", _NONE), get("offset", _NONE)
-    return tuple(map(_for_kernels, (*given, curvature.reshape(-1, outputs))))
-
-
-def _for_kernels(values: Array) -> Array:
-    """The one kind of array that they are compiled for."""
-    return read_only(np.ascontiguousarray(values, np.float64))
+    return tuple(
+        read_only(np.ascontiguousarray(values, np.float64))
+        for values in (*given, curvature.reshape(-1, outputs))
+    )
