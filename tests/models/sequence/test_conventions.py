@@ -64,7 +64,7 @@ def test_the_number_of_symbols_is_learned_afresh():
         ("transmat_", [[1, 0, 0], [0, 1, 0], [2, -1, 0]], r"transmat_\[2, 1\] is -1"),
         ("transmat_", np.eye(2), r"shape of transmat_ must be \(3, 3\)"),
         ("means_", [0, 1, 2], "means_ needs a row for each state"),
-        ("means_", [[0, 1], [2, np.nan], [4, 5]], r"means_\[1, 1\] is not"),
+        ("means_", [[0, 1], [2, np.nan], [4, 5]], r"means_\[1, 1\] is nan, but must be a finite"),
         ("covars_", [np.eye(2), np.eye(2), [[1, 2], [2, 1]]], "that of state 2 is not"),
         ("covars_", np.ones((3, 2)), r"shape of covars_ must be \(3, 2, 2\)"),
     ],
