@@ -14,6 +14,7 @@ import polars as pl
 from steepest.errors import InputError
 from steepest.tables.cells.numbers import narrowed
 from steepest.tables.formats.layout import find_layout, find_top
+from steepest.tables.formats.merges import column_number, fill_down, find_merges
 from steepest.tables.limits import MOST_SHEET_CELLS, check_shape, check_unpacked
 from steepest.tables.names import listed, match_names, require_name
 from steepest.tables.table import Column, Source
@@ -62,6 +63,13 @@ def read_workbook(name: str, data: bytes, sheet: str | None, expect: Sequence[Co
         typed = pl.DataFrame(list(map(_unrounded, typed, cells_as("float"))))
     raw = pl.DataFrame([_as_shown(*pair) for pair in zip(typed, raw, strict=True)])
     file_rows = layout.rows + top.height + 1
+    if merges := find_merges(data, chosen.name):
+        left = chosen.selected_columns[0].absolute_index
+        spans = [merges.get(left + place, []) for place in layout.columns.values()]
+        whole = [fill_down(cells, file_rows, each) for cells, each in zip(raw, spans, strict=True)]
+        if names := [cells.name for cells in whole if cells.count() > raw[cells.name].count()]:
+            notes.append(f"Repeated merged cells down their rows in {listed(names)}.")
+        raw = pl.DataFrame(whole)
     return Source(raw, file_rows, tuple(notes), top.header is not None, favours_point=True)
 
 
@@ -105,8 +113,7 @@ def _extent(sheet: bytes) -> tuple[int, int]:
 
     def corner(cells: list[tuple[bytes, bytes]]) -> tuple[int, int]:
         letters = max((column for column, _ in cells), key=lambda c: (len(c), c), default=b"")
-        width = sum(26**power * (letter - 64) for power, letter in enumerate(letters[::-1]))
-        return max((int(row) for _, row in cells), default=0), width
+        return max((int(row) for _, row in cells), default=0), column_number(letters)
 
     rows, width = corner(re.findall(rb'dimension ref="\w+:([A-Z]+)(\d+)"', sheet[:4096]))
     if 0 < rows * width <= MOST_SHEET_CELLS:
