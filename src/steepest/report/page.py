@@ -24,7 +24,7 @@ _SECTIONS = {
 _MOST_LEAKS = 3
 _LONG_WORD = 12  # Only longer ones may break inside a table
 _UNNAMED = "The table"  # What messages call a data frame
-_FLAG = re.compile(r"(?<![^\s(])--[a-z][a-z-]{2,14}\b( \d\b)?")
+_FLAG = re.compile(r"(?<![^\s(])--[a-z][a-z-]{0,14}\b( \d\b)?")
 _RANGE = re.compile(r"\([-\d.,%]{1,12} to [-\d.,%]{1,12}\)")
 
 

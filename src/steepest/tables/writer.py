@@ -167,6 +167,9 @@ def _write_workbook(rows: Rows, path: Path) -> None:
     for place, column in enumerate(frame):
         sheet.write_string(0, place, column.name)
         cells, shown = _for_sheet(_flat(column))
+        # A date that does not fit its column is shown as ########.
+        width = max(len(column.name), max(map(len, shown), default=0), 11)
+        sheet.set_column(place, place, min(width, 40) + 1)
         write = sheet.write_string if cells.dtype == pl.String else sheet.write
         for row, (value, form) in enumerate(zip(cells, shown, strict=True), 1):
             if form not in formats:

@@ -37,6 +37,8 @@ class ICA(Decomposition):
         The rotation of the whitened rows to start from.
     random_state : int, optional
         Seeds the start.
+    algorithm, fun, whiten, whiten_solver
+        Accepted for `FastICA`'s sake. `fun` and `whiten` must keep their defaults.
 
     Attributes
     ----------
@@ -57,6 +59,8 @@ class ICA(Decomposition):
         "max_iter": rule.COUNT,
         "tol": rule.NOT_NEGATIVE,
         "random_state": rule.SEED,
+        "fun": rule.one_of("logcosh"),
+        "whiten": rule.one_of("unit-variance"),
     }
 
     mixing_: Array
@@ -69,12 +73,20 @@ class ICA(Decomposition):
         tol: float = 1e-6,
         w_init: Any = None,
         random_state: Any = None,
+        algorithm: str = "parallel",
+        fun: str = "logcosh",
+        whiten: str = "unit-variance",
+        whiten_solver: str = "svd",
     ) -> None:
         self.n_components = n_components
         self.max_iter = max_iter
         self.tol = tol
         self.w_init = w_init
         self.random_state = random_state
+        self.algorithm = algorithm
+        self.fun = fun
+        self.whiten = whiten
+        self.whiten_solver = whiten_solver
 
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
