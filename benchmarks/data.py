@@ -37,3 +37,20 @@ def documents(rows: int, columns: int, words: int = 100) -> tuple[Any, Array]:
     signal = (counts > 0) @ (random.standard_normal(columns) * (random.random(columns) < 0.1))
     signal = (signal - signal.mean()) / signal.std()
     return counts, (4 * signal + random.logistic(size=rows) > 0).astype(np.intp)
+
+
+COLUMNS, CLUSTERS = 20, 32
+
+
+def block(rows: int, seed: int, columns: int = COLUMNS) -> Array:
+    """Overlapping clusters in correlated columns of mixed units; a number; and a class."""
+    fixed, random = np.random.default_rng(0), np.random.default_rng([1, seed])
+    Z = random.laplace(size=(rows, columns))
+    Z += 1.5 * fixed.normal(size=(CLUSTERS, columns))[random.integers(CLUSTERS, size=rows)]
+    number = Z @ fixed.normal(size=columns) / 6 * (COLUMNS / columns) ** 0.5 + random.logistic(
+        size=rows
+    )
+    mixing = (np.eye(columns) + 0.1 * fixed.normal(size=(columns, columns))) * np.geomspace(
+        1, 3, columns
+    )
+    return np.c_[Z @ mixing, number, number > 0]

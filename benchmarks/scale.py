@@ -1,4 +1,4 @@
-"""Estimators on rows that are not in memory: a Parquet file, a Dask cluster, and a GPU."""
+"""Estimators on rows that are not in memory: a Parquet file and a Dask cluster."""
 
 import argparse
 import tempfile
@@ -12,27 +12,13 @@ from unittest import mock
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 
 import steepest as st
+from benchmarks.data import CLUSTERS, COLUMNS, block
 from benchmarks.measure import best_time
-from steepest.core.arrays import to_host
 from steepest.core.engine import workers
 from steepest.core.engine.cluster import local_cluster
-
-COLUMNS, CLUSTERS = 20, 32
-
-
-def block(rows: int, seed: int) -> np.ndarray:
-    """Overlapping clusters in correlated columns of mixed units; a number; and a class."""
-    fixed, random = np.random.default_rng(0), np.random.default_rng([1, seed])
-    Z = random.laplace(size=(rows, COLUMNS))
-    Z += 1.5 * fixed.normal(size=(CLUSTERS, COLUMNS))[random.integers(CLUSTERS, size=rows)]
-    number = Z @ fixed.normal(size=COLUMNS) / 6 + random.logistic(size=rows)
-    mixing = (np.eye(COLUMNS) + 0.1 * fixed.normal(size=(COLUMNS, COLUMNS))) * np.geomspace(
-        1, 3, 20
-    )
-    return np.c_[Z @ mixing, number, number > 0]
 
 
 def parquet(rows: int) -> None:
@@ -129,7 +115,7 @@ def doubling(rows: int) -> None:
     times = []
     for count in (1, 2):
         with on_cluster(count, rows, 4) as (X, _, y):
-            times.append([best_time(lambda m=model: m.fit(X, y))[0] for model in models])
+            times.append([best_time(lambda m=model: m.fit(X, y), 4)[0] for model in models])
     for model, one, two in zip(models, *times, strict=True):
         name = type(model).__name__
         print(f"{name}: one {one:.2f} s, two {two:.2f} s, {one / two:.2f}x (goal 1.7x)")
@@ -171,40 +157,11 @@ def traffic(rows: int) -> None:
         print(f"{type(model).__name__:28}{len(back):6}{out:19.1f}{usual:24.1f}{total:16.0f}")
 
 
-def gpu(rows: int) -> None:
-    """PyTorch tensors on a GPU, beside the CPU path and PyTorch's own least squares and PCA."""
-    import torch
-
-    cells = block(rows, 0)
-    here = np.ascontiguousarray(cells[:, :COLUMNS]), cells[:, -1].copy()
-    X, y = (torch.asarray(each, device="cuda") for each in here)
-    steps = {"init": here[0][:CLUSTERS], "max_iter": 20}
-    for model in (
-        *(st.LinearRegression(), st.LogisticRegression(), st.LinearDiscriminantAnalysis()),
-        *(st.PCA(5), st.FactorAnalysis(3), st.ICA(), st.KMeans(CLUSTERS, **steps)),
-        st.GaussianMixture(8, max_iter=10, tol=0),
-    ):
-        (host, first), (device, second) = (
-            best_time(lambda data=data, model=model: clone(model).fit(*data))
-            for data in (here, (X, y))
-        )
-        method = "transform" if hasattr(model, "transform") else "predict"
-        gap = np.abs(getattr(first, method)(here[0]) - to_host(getattr(second, method)(X))).max()
-        print(f"{type(model).__name__}: CPU {host:.3f} s, GPU {device:.3f} s, differ by {gap:.1g}")
-    plain = {
-        "least squares": lambda: torch.linalg.lstsq(X - X.mean(0), y[:, None]).solution.cpu(),
-        "PCA": lambda: torch.linalg.eigh(torch.cov(X.T))[1].cpu(),
-    }
-    for name, work in plain.items():
-        print(f"Plain PyTorch {name}: {best_time(work)[0]:.3f} s")
-
-
 RUNS = {
     "parquet": (parquet, 20_000_000),
     "peers": (peers, 4_000_000),
-    "doubling": (doubling, 24_000_000),
+    "doubling": (doubling, 16_000_000),
     "traffic": (traffic, 2_000_000),
-    "gpu": (gpu, 10_000_000),
 }
 
 if __name__ == "__main__":

@@ -11,9 +11,10 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import NotFittedError
 
 from steepest.core import frames, rowwise
-from steepest.core.arrays import Array, is_on_device, namespace, to_host
+from steepest.core.arrays import Array, as_floats, is_on_device, namespace, to_host
 from steepest.core.class_scores import ScoreOverflowError
 from steepest.core.engine.block import Batch
+from steepest.core.engine.device import DeviceRows
 from steepest.core.engine.rows import Rows, merged
 from steepest.core.engine.spool import Stream
 from steepest.core.engine.threads import serial_blas
@@ -34,7 +35,7 @@ from steepest.core.labels import (
 )
 from steepest.core.parameters import Rule
 from steepest.core.progress import OnStep, reported, unwatched
-from steepest.core.sources import opening, reading
+from steepest.core.sources import device_columns, opening, reading
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 
@@ -184,7 +185,22 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
         """The matrix and its checked per-row columns, without the rows that weigh nothing."""
         weight = columns.get("weight")
         require_some_weight(weight is None or weight.any())
-        return reading.rows_with_weight(matrix, columns, self._column_names)
+        if type(matrix) is np.ndarray or not is_on_device(matrix):
+            return reading.rows_with_weight(matrix, columns, self._column_names)
+        present = {name: values for name, values in columns.items() if values is not None}
+        return reading.without_weightless(self._device_rows(matrix, present), weight)
+
+    def _device_rows(self, matrix: Any, columns: dict[str, Any]) -> DeviceRows:
+        return DeviceRows(matrix, columns, self._column_names, self._scores_a_row())
+
+    def _scores_a_row(self) -> int:
+        """How many numbers a pass works out for each row, such as one for each class."""
+        return len(vars(self).get("classes_", ()))
+
+    def _columns_on_device(self, X: Any, y: Any, weight: Any) -> dict[str, Any] | None:
+        if type(X) is np.ndarray or not self._is_pass_based:
+            return None
+        return device_columns.if_ordinary(X, y, weight)
 
     def _column_names(self) -> list[str] | None:
         return self._feature_names() if "feature_names_in_" in vars(self) else None
@@ -209,6 +225,8 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any, *, first: bool = True, several: bool = False
     ) -> Rows:
         """Rows with a float `y`, which may have a column a target if `several`."""
+        if columns := self._columns_on_device(X, y, sample_weight):
+            return self._device_rows(self._matrix(X, first=first), columns | {"y": as_floats(y)})
 
         def prepare(n_rows: int, y: Any = None, weight: Any = None) -> dict[str, Any]:
             y = as_finite(as_target(y, n_rows, several=several), "y")
@@ -223,6 +241,16 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
 
         A class whose rows all weigh nothing is no class, unless `classes` lists it.
         """
+        columns = self._columns_on_device(X, y, sample_weight)
+        labels = device_columns.whole_labels(y) if columns else None
+        if columns and labels is not None and vars(self).get("class_weight") is None:
+            matrix, codes = (
+                self._matrix(X, first=first),
+                self._learn_labels(labels, None, first, classes)["y"],
+            )
+            return self._device_rows(
+                matrix, columns | {"y": device_columns.coded(y, labels, codes)}
+            )
         if not self._reads_in_parts(X):
 
             def learn(n_rows: int, **given: Any) -> dict[str, Any]:

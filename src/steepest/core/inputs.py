@@ -21,6 +21,11 @@ def as_matrix(X: Any, *, accept_sparse: bool = True) -> Any:
         if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biu":
             X = X.astype(np.float64)
         elif not (accept_sparse and scipy.sparse.issparse(X) and X.ndim == 2 and min(X.shape)):
+            if getattr(X, "ndim", 0) == 1 or (type(X) is list and X and np.isscalar(X[0])):
+                raise InputError(
+                    "X has one dimension, but needs rows and columns. Reshape your data: "
+                    "np.reshape(X, (-1, 1)) is one column, and [X] is one row."
+                )
             X = check_array(
                 X,
                 accept_sparse=accept_sparse,

@@ -1,11 +1,12 @@
 """The same table in each kind of source, cut unevenly and with empty parts."""
 
+import importlib.util
 import itertools
+import shutil
 
 import array_api_strict as xp
 import dask.array as da
 import numpy as np
-import polars as pl
 import scipy.sparse
 
 from steepest.core.arrays import to_host
@@ -36,6 +37,8 @@ def in_stream(X, columns, folder):
 
 
 def in_parquet(X, columns, folder):
+    import polars as pl
+
     for number, (matrix, own) in enumerate(pieces(X, columns)):
         features = {f"x{j}": matrix[:, j] for j in range(X.shape[1])}
         own = {name: v.astype(str) if v.dtype == object else v for name, v in own.items()}
@@ -54,12 +57,25 @@ def in_dask(X, columns, folder):
     }
 
 
+def moved_by(move, X, columns):
+    numeric = {name: move(values) for name, values in columns.items() if values.dtype.kind in "if"}
+    return move(X), columns | numeric
+
+
 def on_device(X, columns, folder):
-    moved = {
-        name: xp.asarray(values, device=DEVICE) if values.dtype.kind in "if" else values
-        for name, values in columns.items()
-    }
-    return xp.asarray(X, device=DEVICE), moved
+    return moved_by(lambda values: xp.asarray(values, device=DEVICE), X, columns)
+
+
+def in_torch(X, columns, folder):
+    import torch
+
+    return moved_by(lambda values: torch.tensor(values, device="cuda"), X, columns)
+
+
+def in_cupy(X, columns, folder):
+    import cupy
+
+    return moved_by(cupy.asarray, X, columns)
 
 
 def in_memory(values):
@@ -73,3 +89,8 @@ HOMES = {
     "dask": in_dask,
     "device": on_device,
 }
+# These join in on a machine that has a GPU and the library
+for library, home in (("torch", in_torch), ("cupy", in_cupy)):
+    if shutil.which("nvidia-smi") and importlib.util.find_spec(library):
+        HOMES[library] = home
+DEVICES = [name for name in ("device", "torch", "cupy") if name in HOMES]

@@ -15,7 +15,7 @@ import steepest as st
 from steepest.core import rowwise
 from steepest.core.engine import device, part_rows
 from steepest.core.estimator import Estimator
-from tests.core.sources.homes import DEVICE, HOMES, in_memory
+from tests.core.sources.homes import DEVICES, HOMES, in_memory
 
 ROWS, WIDTH = 2400, 5
 
@@ -133,7 +133,7 @@ def test_every_pass_based_model_has_a_case():
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("home", HOMES)
 def test_same_fit_and_answers(home, name, weighted, request, monkeypatch):
-    monkeypatch.setattr(device, "_TILE_ROWS", 1000)
+    monkeypatch.setattr(device, "_TILE_CELLS", 7000)
     data = table(600) if home == "dask" and name in SLOW_ON_DASK else table()
     X, columns = arguments(name, weighted, data)
     expected = clone(CASES[name][0]).fit(X, **columns)
@@ -149,8 +149,8 @@ def test_same_fit_and_answers(home, name, weighted, request, monkeypatch):
         assert_close(answer, right)
         if home == "dask":
             assert isinstance(answer, da.Array)
-        if home == "device" and right.dtype.kind != "O":
-            assert answer.device == DEVICE
+        if home in DEVICES and right.dtype.kind != "O":
+            assert answer.device == there.device
     if hasattr(expected, "score"):
         y = columns.get("y") if home in ("spool", "stream") else given.get("y")
         assert found.score(there, y) == pytest.approx(expected.score(X, columns.get("y")))
@@ -174,7 +174,7 @@ LARGE = ["least squares", "logistic", "lda", "pca", "ica", "k-means", "mixture",
 
 
 @pytest.mark.parametrize("name", LARGE)
-@pytest.mark.parametrize("home", ["spool", "dask", "device"])
+@pytest.mark.parametrize("home", ["spool", "dask", *DEVICES])
 def test_many_rows_are_sampled_alike_and_never_gathered(home, name, request, monkeypatch):
     """Here the fits start from samples, and draw rows by their errors."""
     X, columns = arguments(name, name != "pca", table(160_000, 4))

@@ -14,14 +14,13 @@ from steepest.core.engine.positions import rows_at_marks, spread_over
 from steepest.core.engine.rows import S, merged
 
 # Large enough to fill a GPU; small enough that a tile's float64 intermediates are a few GB
-_TILE_CELLS = 1 << 25
-_TILE_ROWS = 1 << 18
+_TILE_CELLS = 1 << 26
 
 
 class DeviceRows:
     """A float matrix with per-row columns on the same device. See `Rows` for the methods.
 
-    The arguments are those of `MemoryRows`; `index` is a NumPy array.
+    `names` and `index` are as in `MemoryRows`. A pass works out `breadth` numbers for each row.
     """
 
     is_sparse = False
@@ -30,14 +29,20 @@ class DeviceRows:
         self,
         matrix: Any,
         columns: dict[str, Any],
-        *,
         names: Callable[[], Sequence[str] | None] = lambda: None,
-        index: Array | None = None,
+        breadth: int = 0,
+        index: Any = None,
     ) -> None:
-        self._xp, self._matrix, self._names, self._index = namespace(matrix), matrix, names, index
+        self._xp, self._matrix, self._names, self._breadth = (
+            namespace(matrix),
+            matrix,
+            names,
+            breadth,
+        )
         self._columns = {name: self._moved(values) for name, values in columns.items()}
+        self._index = index
         self.n_given, self.n_features = matrix.shape
-        self.n_rows = self.n_given if index is None else len(index)
+        self.n_rows = self.n_given if index is None else index.shape[0]
         self.n_stored = self.n_rows * self.n_features
         self.precision = EPSILON if matrix.dtype == self._xp.float64 else SINGLE_EPSILON
 
@@ -64,7 +69,7 @@ class DeviceRows:
 
     def with_values(self, name: str, values: Any) -> "DeviceRows":
         columns = {**self._columns, name: values}
-        return DeviceRows(self._matrix, columns, names=self._names, index=self._index)
+        return DeviceRows(self._matrix, columns, self._names, self._breadth, self._index)
 
     def column(self, name: str) -> Any:
         return self._columns[name]
@@ -74,13 +79,14 @@ class DeviceRows:
         return self.held().in_runs(lengths)
 
     def take(self, index: Array) -> "DeviceRows":
+        index = self._moved(index)
         columns = {name: self._at(values, index) for name, values in self._columns.items()}
-        index = index if self._index is None else self._index[index]
-        return DeviceRows(self._matrix, columns, names=self._names, index=index)
+        index = index if self._index is None else self._at(self._index, index)
+        return DeviceRows(self._matrix, columns, self._names, self._breadth, index)
 
     def select(self, features: Array) -> "DeviceRows":
         matrix = self._xp.take(self._matrix, self._moved(features), axis=1)
-        return DeviceRows(matrix, self._columns, index=self._index)
+        return DeviceRows(matrix, self._columns, breadth=self._breadth, index=self._index)
 
     def sample(self, size: int) -> MemoryRows:
         return (self if size >= self.n_rows else self.take(spread_over(self.n_rows, size))).held()
@@ -104,7 +110,7 @@ class DeviceRows:
             MemoryRows(to_host(self._matrix), names=self._names).require_finite()
 
     def _batches(self) -> Iterator[Batch]:
-        height = max(min(_TILE_ROWS, _TILE_CELLS // self.n_features), 1)
+        height = max(_TILE_CELLS // (self.n_features + self._breadth), 1)
         for start in range(0, self.n_rows, height):
             stop = min(start + height, self.n_rows)
             columns = {name: values[start:stop, ...] for name, values in self._columns.items()}
@@ -115,8 +121,8 @@ class DeviceRows:
             return self._matrix[start:stop, :]
         return self._at(self._matrix, self._index[start:stop])
 
-    def _at(self, values: Any, index: Array) -> Any:
-        return self._xp.take(values, self._moved(index), axis=0)
+    def _at(self, values: Any, index: Any) -> Any:
+        return self._xp.take(values, index, axis=0)
 
     def _moved(self, values: Any) -> Any:
         return beside(self._matrix, values) if isinstance(values, np.ndarray) else values

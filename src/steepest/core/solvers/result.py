@@ -60,7 +60,9 @@ class Result:
 
 def warn_unless_converged(stop: Stop, steps: int, model: object) -> None:
     if stop not in (Stop.CONVERGED, Stop.CALLBACK):
-        remedy = " Raise max_iter, or leave the solver and its rate to their defaults."
+        remedy = " Raise max_iter."
+        if hasattr(model, "solver"):
+            remedy = " Raise max_iter, or leave the solver and its rate to their defaults."
         warnings.warn(
             f"{type(model).__name__} had not converged after {steps} steps: {stop.value}."
             + (remedy if stop is Stop.MAX_ITER else ""),

@@ -9,9 +9,8 @@ import numpy as np
 import scipy.sparse
 
 from steepest.core import frames
-from steepest.core.arrays import Array, is_on_device, to_host
+from steepest.core.arrays import Array, to_host
 from steepest.core.engine.block import Batch
-from steepest.core.engine.device import DeviceRows
 from steepest.core.engine.memory import MemoryRows
 from steepest.core.engine.part_rows import Layout, PartRows
 from steepest.core.engine.parts import Part, Parts
@@ -87,10 +86,15 @@ class Tables:
         )
 
 
-def rows_with_weight(matrix: Any, columns: dict[str, Any], names: Callable[[], Names]) -> Any:
+def rows_with_weight(
+    matrix: Any, columns: dict[str, Any], names: Callable[[], Names]
+) -> MemoryRows:
     """A matrix and those of its columns that are there, without the rows that weigh nothing."""
-    kind = DeviceRows if is_on_device(matrix) else MemoryRows
-    rows, weight = kind(matrix, _present(columns), names=names), columns.get("weight")
+    rows = MemoryRows(matrix, _present(columns), names=names)
+    return without_weightless(rows, columns.get("weight"))
+
+
+def without_weightless(rows: Any, weight: Array | None) -> Any:
     if weight is None or weight.all():
         return rows
     rows.require_finite()  # No total will include these rows

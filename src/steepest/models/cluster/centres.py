@@ -45,7 +45,8 @@ class Centres:
     def nearest(self, batch: Batch) -> Array:
         """Each row's nearest centre; or -1 throughout, if some distance is not finite."""
         if not batch.X.is_compiled:
-            labels, errors = plain.nearest(batch.X, self.points)
+            labels = plain.nearest(batch.X, self.points)
+            errors = self.errors(batch.X, labels)
             return labels if math.isfinite(namespace(errors).sum(errors)) else unlabelled(batch)
         labels, loss = unlabelled(batch), np.zeros(1)
         tally = self._search(batch.X, loss, labels, no_slack(batch), NO_WEIGHT, NO_EXTRA, NO_EXTRA)
@@ -54,7 +55,7 @@ class Centres:
     def errors(self, block: Block, labels: Array) -> Array:
         """Each row's squared distance to the centre that it is labelled with."""
         if not block.is_compiled:
-            return plain.errors(block, self.points, labels)
+            return plain.errors(block.dense(), self.points, labels)
         out = np.empty(len(labels))
         if self._sparse:
             kernels.sparse_errors(*block.stored_rows(), self.points, self._layout[1], labels, out)

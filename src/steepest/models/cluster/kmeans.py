@@ -169,6 +169,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
         return lloyd(rows, start, self.max_iter, self.tol, watch)
 
+    def _scores_a_row(self) -> int:
+        return self.n_clusters
+
     def _centres(self, rows: Rows) -> Centres:
         """Users may replace `cluster_centers_`, so it is laid out anew for each call."""
         points = np.ascontiguousarray(self.cluster_centers_, np.float64)

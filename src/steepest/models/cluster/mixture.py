@@ -185,6 +185,9 @@ class GaussianMixture(DensityMixin, Estimator):
             parts.append(mean + gaps)
         return np.vstack(parts), np.repeat(np.arange(len(counts)), counts)
 
+    def _scores_a_row(self) -> int:
+        return self.n_components
+
     def _require_room(self, n_rows: int, width: int) -> None:
         require_enough_rows(n_rows, self.n_components, "n_components")
         if n_rows < 2:

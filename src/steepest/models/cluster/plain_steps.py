@@ -2,39 +2,43 @@
 
 import numpy as np
 
-from steepest.core.arrays import Array, as_floats, beside, namespace, to_host
+from steepest.core.arrays import Array, beside, namespace, to_host
 from steepest.core.engine.block import Batch, Block
 from steepest.core.engine.plain import membership
 from steepest.core.statistics.sums import Sums
 
 
-def nearest(block: Block, centres: Array) -> tuple[Array, Array]:
-    """Each row's nearest centre, and its squared distance from it."""
+def nearest(block: Block, centres: Array) -> Array:
     origin = np.median(centres, axis=0)
     gaps = centres - origin
     closeness = block.centred(origin).matvec(gaps)
     closeness -= beside(closeness, np.vecdot(gaps, gaps)[:, None] / 2)
     xp = namespace(closeness)
-    labels = xp.astype(xp.argmax(closeness, axis=0), xp.int32)
-    return labels, errors(block, centres, labels)
+    return xp.astype(xp.argmax(closeness, axis=0), xp.int32)
 
 
-def errors(block: Block, centres: Array, labels: Array) -> Array:
-    return namespace(labels).sum(_gaps(block, centres, labels) ** 2, axis=1)
+def errors(points: Array, centres: Array, labels: Array) -> Array:
+    """Each point's squared distance from the centre that it is labelled with."""
+    return namespace(labels).sum(_gaps(points, centres, labels) ** 2, axis=1)
 
 
 def reassign(batch: Batch, centres: Array, means: Array) -> Sums:
     """Update the column "label". The totals are those of `_lloyd_kernels.reassign_dense`."""
-    old, (new, error) = batch.columns["label"], nearest(batch.X, centres)
-    xp, moves = namespace(new), as_floats(new != old)
-    arrive, leave = (membership(labels, len(centres), moves) for labels in (new, old))
-    sums = batch.weighted(arrive) @ _gaps(batch.X, means, new)
-    sums -= batch.weighted(leave) @ _gaps(batch.X, means, xp.clip(old, 0, None))
-    lines = (batch.weighted(arrive - leave), arrive - leave, arrive, arrive * batch.weighted(error))
-    old[...] = new
-    return Sums((to_host(sums), to_host(xp.stack([xp.sum(line, axis=1) for line in lines]))))
-
-
-def _gaps(block: Block, centres: Array, labels: Array) -> Array:
+    labels, found = batch.columns["label"], nearest(batch.X, centres)
     xp = namespace(labels)
-    return block.dense() - xp.take(beside(labels, centres), xp.astype(labels, xp.int64), axis=0)
+    (moved,) = xp.nonzero(found != labels)
+    given = batch.X.dense(), labels, found, batch.weighted(batch.X.filled(1.0))
+    points, old, new, weight = (xp.take(values, moved, axis=0) for values in given)
+    labels[...] = found
+    arrive, leave = (membership(own, len(centres)) for own in (new, old))
+    sums = arrive @ (_gaps(points, means, new) * weight[:, None])
+    sums -= leave @ (_gaps(points, means, xp.clip(old, 0, None)) * weight[:, None])
+    ones, error = xp.ones_like(weight), weight * errors(points, centres, new)
+    tally = xp.stack((weight, ones, ones, error)) @ arrive.T
+    tally[:2, :] -= xp.stack((weight, ones)) @ leave.T
+    return Sums((to_host(sums), to_host(tally)))
+
+
+def _gaps(points: Array, centres: Array, labels: Array) -> Array:
+    xp = namespace(labels)
+    return points - xp.take(beside(labels, centres), xp.astype(labels, xp.int64), axis=0)

@@ -20,6 +20,7 @@ from steepest.models.linear.cost import LinearCost
 
 _FEWEST_CELLS = 200_000  # Below this a fit's own set-up is most of its time
 _TOL_FOR_SCORING = 5e-4  # Leaves the cost within about 1e-7 of its least
+_MANY_ROWS = 160_000
 _FAR = 1e-3  # A decrement this large, beside the cost, needs more than one Newton step
 
 
@@ -59,7 +60,9 @@ class Continuation:
         return smooth and cost.size <= 1000 and cost.rows.n_stored >= _FEWEST_CELLS
 
     def minimise(self, cost: LinearCost, tol: float, max_iter: int) -> tuple[LinearCost, Result]:
-        before, last, tol = self._cost, self._last, max(tol, _TOL_FOR_SCORING)
+        before, last = self._cost, self._last
+        # A held-out score moves by the fit's error times its own noise, which few rows make large
+        tol = max(tol, _TOL_FOR_SCORING * min(1.0, (cost.rows.n_rows / _MANY_ROWS) ** 0.5))
         if before is None or before.shape != cost.shape or last is None:
             last = cost.start_at(cost.point_of(0.0, cost.average.eta))
             self._pilot = second_order.pilot_of(cost)

@@ -1,6 +1,5 @@
 """Logistic regression, and softmax regression for more than two classes."""
 
-import math
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -24,6 +23,8 @@ class LogisticRegression(ClassifierMixin, SolvedModel):
     ----------
     C : float
         One over the course's lambda. `numpy.inf` fits without a penalty, as `summary()` needs.
+    alpha : float
+        The course's lambda itself, as scikit-learn 1.10 names it. The penalty is `alpha / C`.
     l1_ratio : float
         The share of the penalty that is `sum(abs(coef_))`, which sets coefficients to zero.
     penalty : {"elasticnet", "l1", "l2", None}
@@ -36,7 +37,7 @@ class LogisticRegression(ClassifierMixin, SolvedModel):
         The default reaches the optimum on unscaled columns. The others are the course's.
     fit_intercept, learning_rate, batch_size, tol, max_iter, random_state
         As in `LinearRegression`.
-    n_jobs, verbose
+    n_jobs, verbose, dual, intercept_scaling
         Accepted for scikit-learn's sake. For progress, use `set_callbacks`.
 
     Attributes
@@ -54,6 +55,7 @@ class LogisticRegression(ClassifierMixin, SolvedModel):
         "penalty": rule.NONE | rule.one_of("elasticnet", "l1", "l2"),
         "l1_ratio": rule.NONE | rule.FRACTION,
         "C": rule.number(lambda value: value > 0, "a positive number or infinity"),
+        "alpha": rule.NOT_NEGATIVE,
         "class_weight": rule.CLASS_WEIGHT,
         "warm_start": rule.FLAG,
     }
@@ -63,6 +65,7 @@ class LogisticRegression(ClassifierMixin, SolvedModel):
         penalty: str | None = "elasticnet",
         *,
         C: float = 1.0,
+        alpha: float = 1.0,
         l1_ratio: float | None = 0.0,
         fit_intercept: bool = True,
         class_weight: dict[Any, float] | str | None = None,
@@ -75,9 +78,12 @@ class LogisticRegression(ClassifierMixin, SolvedModel):
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        dual: bool = False,
+        intercept_scaling: float = 1,
     ) -> None:
         self.penalty = penalty
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
@@ -90,6 +96,8 @@ class LogisticRegression(ClassifierMixin, SolvedModel):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.dual = dual
+        self.intercept_scaling = intercept_scaling
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -135,13 +143,13 @@ class LogisticRegression(ClassifierMixin, SolvedModel):
         return Bernoulli() if len(self.classes_) == 2 else Softmax(len(self.classes_))
 
     def _penalty(self) -> float:
-        return 0.0 if self.penalty is None else 1 / self.C
+        return 0.0 if self.penalty is None else self.alpha / self.C
 
     def _l1_share(self) -> float:
         return {"l1": 1.0, "elasticnet": self.l1_ratio or 0.0}.get(self.penalty or "l2", 0.0)
 
     def _needs_reference_levels(self) -> bool:
-        return self.fit_intercept and (self.penalty is None or math.isinf(self.C))
+        return self.fit_intercept and not self._penalty()
 
     def _summary_rows(self) -> tuple[list[str], Array]:
         table = self._parameters()
