@@ -10,8 +10,20 @@ from steepest.core.engine.strips import numbered, pack
 from steepest.models.cluster._mixture_kernels import add_moments, log_joint
 
 _STRIPS = 256 // STRIP
+LEAST_COUNT = 1e-50
 # A table of symbols ends with lines for these three
 UNSEEN, MISSING, INVALID = range(-3, 0)
+
+
+@kernel
+def diagonal_densities(covariances: Array, factors: Array, peaks: Array) -> None:
+    """What `gaussian_logs` needs, where each covariance is one line of variances."""
+    for state in range(len(peaks)):
+        logs = 0.0
+        for j in range(covariances.shape[2]):
+            factors[state, 0, j] = 1 / np.sqrt(covariances[state, 0, j])
+            logs += np.log(covariances[state, 0, j])
+        peaks[state] = -(logs + covariances.shape[2] * np.log(2 * np.pi)) / 2
 
 
 @kernel
@@ -55,6 +67,24 @@ def gaussian_totals(
                 store(packed, s * count + state, 0, load(shares, state, chunk + s * STRIP))
         for state in range(count):
             add_moments(strips, packed, filled, means, state, gaps, totals, sums, scatter)
+
+
+@kernel
+def recentre(
+    weights: Array, sums: Array, pull: Array, mass: Array, means: Array, scatter: Array
+) -> None:
+    """Move each mean that has any weight by `pull / mass`, and take the scatter about it."""
+    count, lines, width = scatter.shape
+    drift = np.zeros(width)
+    for g in range(count):
+        for j in range(width):
+            drift[j] = pull[g, j] / mass[g, j] if weights[g, j] > LEAST_COUNT else 0.0
+            means[g, j] += drift[j]
+        for line in range(lines):
+            for j in range(width):
+                i = line if lines > 1 else j
+                left = sums[g, i] - weights[g, i] * drift[i]
+                scatter[g, line, j] -= drift[i] * sums[g, j] + left * drift[j]
 
 
 @kernel
@@ -104,6 +134,22 @@ def _line_of(value: float, lines: int) -> int:
     if np.isnan(value):
         return lines + MISSING
     return lines + (UNSEEN if 0 <= value < np.inf and np.floor(value) == value else INVALID)
+
+
+@kernel
+def symbol_table(probabilities: Array, unseen: float, table: Array) -> None:
+    """A line of probabilities for each symbol. Those that no state emits have `unseen`."""
+    count, size = probabilities.shape
+    for symbol in range(size):
+        whole = 0.0
+        for state in range(count):
+            table[symbol, state] = probabilities[state, symbol]
+            whole += probabilities[state, symbol]
+        for state in range(0 if whole else count):
+            table[symbol, state] = unseen
+    for state in range(count):
+        table[MISSING, state], table[INVALID, state] = 1.0, np.nan
+        table[UNSEEN, state] = unseen if unseen else np.nan
 
 
 @kernel

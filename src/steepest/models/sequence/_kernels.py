@@ -21,6 +21,8 @@ from steepest.core.engine.lanes import (
     total,
 )
 
+Four = tuple[float, float, float, float]
+
 _RESCALE_BELOW = 1e-20
 _NEGLIGIBLE_LOG = -45.0
 _LEAST_SHARE = 1e-60
@@ -115,16 +117,15 @@ def sweep_four(
     w = x = y = z = factor = 0.0
     for step in range(steps):
         t = np.uint64(steps - 1 - step if back else step)
-        out[d, t], out[c, t], out[b, t], out[0, t] = p[3], p[2], p[1], p[0]  # The real ones last
-        w, x = p[0] * evidence[0, t], p[1] * evidence[b, t]
-        y, z = p[2] * evidence[c, t], p[3] * evidence[d, t]
-        p = (
-            w * from_a[0] + x * from_b[0] + y * from_c[0] + z * from_d[0],
-            w * from_a[1] + x * from_b[1] + y * from_c[1] + z * from_d[1],
-            w * from_a[2] + x * from_b[2] + y * from_c[2] + z * from_d[2],
-            w * from_a[3] + x * from_b[3] + y * from_c[3] + z * from_d[3],
-        )
-        mass, factor, ends = w + x + y + z, 1.0, starts[t + np.uint64(1 - back)]
+        was, w, x = p, p[0] * evidence[0, t], p[1] * evidence[b, t]
+        p, mass = _mixed(w, from_a, x, from_b), w + x
+        if count > 2:  # Each step waits for the last, so two states gain by leaving this out
+            out[d, t], out[c, t] = was[3], was[2]
+            y, z = was[2] * evidence[c, t], was[3] * evidence[d, t]
+            q, mass = _mixed(y, from_c, z, from_d), mass + y + z
+            p = (p[0] + q[0], p[1] + q[1], p[2] + q[2], p[3] + q[3])
+        out[b, t], out[0, t] = was[1], was[0]  # The real ones last
+        factor, ends = 1.0, starts[t + np.uint64(1 - back)]
         if ends or mass < _RESCALE_BELOW:
             divided += np.log(mass)
             factor = 0.0 if ends else 1 / mass
@@ -136,7 +137,12 @@ def sweep_four(
 
 
 @kernel
-def _four(matrix: Array, line: int) -> tuple[float, float, float, float]:
+def _mixed(x: float, a: Four, y: float, b: Four) -> Four:
+    return x * a[0] + y * b[0], x * a[1] + y * b[1], x * a[2] + y * b[2], x * a[3] + y * b[3]
+
+
+@kernel
+def _four(matrix: Array, line: int) -> Four:
     return matrix[line, 0], matrix[line, 1], matrix[line, 2], matrix[line, 3]
 
 
@@ -165,6 +171,29 @@ def combine(evidence: Array, steps: int, earlier: Array, ahead: Array, behind: A
             after[t] *= scale[t]
             share = before[t] * after[t]
             before[t] = 0.0 if share < _LEAST_SHARE else share
+
+
+@kernel
+def count_moves(steps: int, earlier: Array, behind: Array, matrix: Array, moves: Array) -> None:
+    """The product that `combine` prepares, for so few states that BLAS is slow at it."""
+    for i in range(len(moves)):
+        for j in range(len(moves)):
+            before, after, whole = earlier[i], behind[j], 0.0
+            for t in range(steps):
+                whole += before[t] * after[t]
+            moves[i, j] = whole * matrix[i, j]
+
+
+@kernel
+def count_firsts(shares: Array, steps: int, heads: Array, first: Array) -> None:
+    """Add up the posteriors of the steps that start a sequence, and clear the padding."""
+    for i in range(len(shares)):
+        whole = 0.0
+        for t in heads:
+            whole += shares[i, t]
+        first[i] = whole
+        for t in range(steps, shares.shape[1]):
+            shares[i, t] = 0.0
 
 
 @kernel
@@ -232,15 +261,52 @@ def combine_logs(
 
 
 @kernel
-def estimate(counts: Array, old: Array, least: float, out: Array) -> None:
-    """Scale each row of counts to 1. Zeros of `old` stay, and so do its rows without counts."""
-    for i in range(len(old)):
-        whole = 0.0
-        for j in range(old.shape[1]):
-            whole += max(counts[i, j], 0.0) if old[i, j] > 0 else 0.0
-        for j in range(old.shape[1]):
-            is_learned = whole > 0 and old[i, j] > 0
-            out[i, j] = max(counts[i, j] / whole, least) if is_learned else old[i, j]
+def lay_out(start: Array, transitions: Array, least: float, in_logs: bool, out: Array) -> bool:
+    """For each direction, the matrix and then a line for the first step; padded with "never".
+
+    Unless they are `in_logs`, chances are raised to `least`. Returns whether none was below it.
+    """
+    count, size, is_safe = len(start), out.shape[2], True
+    for i in range(size + 1):
+        for j in range(size):
+            is_real, chance = j < count and (i < count or i == size), 0.0
+            if is_real:
+                chance = start[j] if i == size else transitions[i, j]
+                is_safe &= chance >= least
+                chance = least if chance < least and not in_logs else chance
+            out[0, i, j] = np.log(chance) if in_logs else chance
+            if i < size:
+                out[1, j, i] = out[0, i, j]
+            else:
+                out[1, i, j] = np.log(1.0 * is_real) if in_logs else 1.0 * is_real
+    return is_safe
+
+
+@kernel
+def estimate(counts: Array, old: Array, width: int, least: float, out: Array) -> None:
+    """Scale each run of `width` counts to 1. Zeros of `old` stay, as do its runs without counts."""
+    for first in range(0, len(old), width):
+        found, was, new, whole = counts[first:], old[first:], out[first:], 0.0
+        for j in range(width):
+            whole += max(found[j], 0.0) if was[j] > 0 else 0.0
+        for j in range(width):
+            new[j] = max(found[j] / whole, least) if whole > 0 and was[j] > 0 else was[j]
+
+
+@kernel
+def worst_row(table: Array, width: int) -> tuple[int, float]:
+    """The run of `width` cells whose sum is furthest from 1, and that sum: -1 if any is below 0."""
+    worst, its_sum = 0, 1.0
+    for row in range(len(table) // width):
+        cells, whole, negatives = table[row * width :], 0.0, 0
+        for j in range(width):
+            whole += cells[j]
+            negatives += cells[j] < 0
+        if negatives:
+            return row, -1.0
+        if abs(whole - 1) > abs(its_sum - 1):
+            worst, its_sum = row, whole
+    return worst, its_sum
 
 
 @kernel

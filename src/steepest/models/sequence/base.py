@@ -31,7 +31,7 @@ _TOL_PER_ROW = 1e-7
 _MOST_STATES = 2000
 _WORK_IN_A_MINUTE, _MOST_WORK_IN_A_STEP = 3e11, 1e12  # Rows times states squared
 _MOST_TRELLIS_CELLS = 2e9
-_FEWEST_CELLS_FOR_BLAS_THREADS = 10_000
+_LEAST_WORK_FOR_BLAS_THREADS = 250_000
 _ALGORITHM = rule.one_of("viterbi", "map")
 _LETTERS = rule.instance_of(str, "a string of letters such as 'st'")
 
@@ -244,9 +244,10 @@ class HiddenMarkovModel(Estimator):
         lengths = as_lengths(lengths, rows.n_rows)
         if self.n_components > _MOST_STATES:
             raise InputError(f"n_components may be at most {_MOST_STATES:,}.")
-        if (cells := int(lengths.max()) * self.n_components) > _MOST_TRELLIS_CELLS:
+        longest = int(lengths[lengths.argmax()])
+        if (cells := longest * self.n_components) > _MOST_TRELLIS_CELLS:
             raise InputError(
-                f"A sequence of {lengths.max():,} rows in {self.n_components} states takes "
+                f"A sequence of {longest:,} rows in {self.n_components} states takes "
                 f"{cells * 8 / 1e9:.0f} GB. Cut it into shorter ones with `lengths`."
             )
         return rows.in_runs(lengths), len(lengths)
@@ -254,7 +255,7 @@ class HiddenMarkovModel(Estimator):
     def _prior(self, name: str, shape: tuple[int, ...]) -> Any:
         """A parameter that is one number, or has one for each cell of a fitted attribute."""
         value = getattr(self, name)
-        if isinstance(value, int | float) and math.isfinite(value):
+        if isinstance(value, (int, float)) and math.isfinite(value):
             return value
         array = real_copy(value, name)
         try:
@@ -295,7 +296,7 @@ class HiddenMarkovModel(Estimator):
         with_fitted_spread = self.n_iter_ and "c" in self.params
         gains = model.emissions.unearned(occupancy) if with_fitted_spread else 0 * occupancy
         self._collapse_gain = float(occupancy @ gains)
-        if (gains > 0.5).any():
+        if np.count_nonzero(gains > 0.5):
             warnings.warn(
                 f"States {np.flatnonzero(gains > 0.5).tolist()} of this {type(self).__name__} "
                 "have collapsed onto tied values or too few rows, which inflates `score`; `bic` "
@@ -363,6 +364,8 @@ class HiddenMarkovModel(Estimator):
 
 
 def _reduce(rows: Rows, model: Model, work: Callable[[Model, Batch], Sums]) -> Sums:
-    is_small = rows.n_stored * len(model.start) < _FEWEST_CELLS_FOR_BLAS_THREADS
+    is_small = (
+        rows.n_rows * (len(model.start) + rows.n_features) ** 2 < _LEAST_WORK_FOR_BLAS_THREADS
+    )
     with nullcontext() if is_small else serial_blas, np.errstate(all="ignore"):
         return rows.reduce(partial(work, model))

@@ -26,10 +26,18 @@ class Climb:
     """The last model, and the log-likelihood of each one before it. Not finite: it failed."""
 
     model: Model
-    occupancy: Array  # The share of the rows in each state
+    counts: tuple[Array, Array] | None = None  # Of first states and of moves, in the last step
     likelihoods: list[float] = field(default_factory=list)
     steps: int = 0
     stop: Stop = Stop.MAX_ITER
+
+    @property
+    def occupancy(self) -> Array:
+        """The share of the rows in each state."""
+        if self.counts is None:
+            return self.model.start
+        sizes = self.counts[0] + self.counts[1].sum(axis=0)
+        return sizes / sizes.sum()
 
 
 @dataclass
@@ -41,18 +49,18 @@ class BaumWelch:
     start_prior: Any = 1.0
     transition_prior: Any = 1.0
 
-    def step(self, model: Model) -> tuple[float, Model, Array]:
-        """The model's log-likelihood, the model after one step, and the states' occupancy."""
+    def step(self, model: Model) -> tuple[float, Model, tuple[Array, Array] | None]:
+        """The model's log-likelihood, the model after one step, and `Climb.counts`."""
         likelihood, first, moves, *totals = self.rows.reduce(partial(expectations, model))
         start, transitions = model.start, model.transitions
         if not math.isfinite(likelihood):
-            return likelihood, model, start
+            return likelihood, model, None
         if "s" in self.letters:
             start = estimated(first, self.start_prior, start)
         if "t" in self.letters:
             transitions = estimated(moves, self.transition_prior, transitions)
         following = Model(start, transitions, model.emissions.updated(tuple(totals), self.letters))
-        return likelihood, following, (first + moves.sum(axis=0)) / self.rows.n_rows
+        return likelihood, following, (first, moves)
 
     def climb(
         self,
@@ -64,7 +72,7 @@ class BaumWelch:
         watch: Callable[[Model], bool] = lambda _: False,
     ) -> Climb:
         """Step until the log-likelihood gains less than `tol`. Every pass counts as a step."""
-        result, trail, longest = Climb(start, start.start), [start], _LEAP_GROWTH
+        result, trail, longest = Climb(start), [start], _LEAP_GROWTH
         history = result.likelihoods
         while result.steps < max_iter and result.stop is Stop.MAX_ITER:
             leap, length = None, 0.0
@@ -72,7 +80,7 @@ class BaumWelch:
                 leap, length = self._leap(trail, longest)
             # One step first undoes a leap's overshoot in the fast directions
             model = self.step(leap)[1] if leap else result.model
-            likelihood, following, occupancy = self.step(model)
+            likelihood, following, counts = self.step(model)
             result.steps += 2 if leap else 1
             if leap and not likelihood >= history[-1]:
                 trail, longest = trail[-1:], max(length / 2, 2.0)
@@ -82,7 +90,7 @@ class BaumWelch:
             # The first step is too long to tell where the later ones are heading
             trail = [*trail[-2:], following] if history and not leap else [model, following]
             trail = trail if history else trail[1:]
-            result.model, result.occupancy = following, occupancy
+            result.model, result.counts = following, counts
             history.append(likelihood)
             if not math.isfinite(likelihood):
                 result.stop = Stop.STALLED

@@ -93,7 +93,10 @@ class CategoricalHMM(HiddenMarkovModel):
     def n_features(self) -> int | None:
         """As it was given, or else as `emissionprob_` has it."""
         if self._n_features is None and self._has("emissionprob_"):
-            return len(next(iter(np.atleast_2d(np.array(self.emissionprob_, object))), ()))
+            table = self.emissionprob_
+            if type(table) is not np.ndarray or table.ndim != 2:
+                table = np.atleast_2d(np.array(table, object))
+            return len(table[0]) if len(table) else 0
         return self._n_features
 
     @n_features.setter

@@ -178,7 +178,7 @@ class GaussianHMM(HiddenMarkovModel):
         if not constraint.is_diagonal:
             unit = np.sqrt(abs(stack.diagonal(0, 1, 2)))
             sound &= (abs(stack - stack.mT) <= 1e-6 * unit[:, None] * unit[..., None]).all((1, 2))
-        if not sound.all():
+        if np.count_nonzero(sound) < len(sound):
             kind = "positive" if constraint.is_diagonal else "symmetric and positive definite"
             raise InputError(f"covars_ must be {kind}, but that of state {sound.argmin()} is not.")
         return stack
@@ -208,8 +208,9 @@ class GaussianHMM(HiddenMarkovModel):
             covariances = self._covariances(constraint)
         else:
             variance = np.maximum(variance, floor)
-            covariances = np.tile(variance if is_diagonal else np.diag(variance), (count, 1, 1))
-        means = self._means(width) if "m" in given else np.tile(mean, (count, 1))
+            each = variance[None] if is_diagonal else np.diag(variance)
+            covariances = each[None].repeat(count, axis=0)
+        means = self._means(width) if "m" in given else mean[None].repeat(count, axis=0)
         return Gaussians(means, covariances, constraint, self._priors(width))
 
     def _priors(self, width: int) -> Priors | None:
@@ -221,7 +222,7 @@ class GaussianHMM(HiddenMarkovModel):
         mean, weight = (
             self._prior(f"means_{part}", (count, width)) for part in ("prior", "weight")
         )
-        if np.any(weight) or np.any(scatter) or self.covars_weight > 1:
+        if np.count_nonzero(weight) or np.count_nonzero(scatter) or self.covars_weight > 1:
             return Priors(mean, weight, scatter, self.covars_weight)
         return None
 

@@ -18,7 +18,6 @@ from steepest.models.sequence.trellis import padded
 # Wider than this, a Gram matrix of each state's own rows is faster than the fused loop
 _WIDEST_FUSED = 40
 _LEAST_SHARE = 1e-18
-_LEAST_COUNT = 1e-50
 _WIDEST_WITH_PRODUCTS = 8
 
 
@@ -63,7 +62,11 @@ class Gaussians:
 
     @cached_property
     def _densities(self) -> Densities:
-        return Densities.of(np.ones(len(self.means)), self.means, self._factors)
+        if not self.constraint.is_diagonal:
+            return Densities.of(np.ones(len(self.means)), self.means, self._factors)
+        factors, peaks = np.empty(self.covariances.shape), np.empty(len(self.means))
+        kernels.diagonal_densities(self.covariances, factors, peaks)
+        return Densities(self.means, factors, peaks)
 
     def for_comparing(self) -> Self:
         """Blind to columns in which all states agree: a far value there would drown the rest."""
@@ -94,7 +97,7 @@ class Gaussians:
     def totals(self, block: Block, shares: Array) -> tuple[Array, ...]:
         """Each state's weight in each column; and its sums and scatter, about its present mean."""
         totals = self._complete_totals(block, shares)
-        if not math.isnan(totals[1].sum()):
+        if not np.count_nonzero(np.isnan(totals[1])):
             return totals
         points = block.dense()
         absent = np.isnan(points).sum(axis=1)
@@ -109,22 +112,18 @@ class Gaussians:
 
     def updated(self, totals: tuple[Array, ...], letters: str) -> Self:
         (weights, sums, scatter), priors = totals, self.priors
-        used, drift = weights > _LEAST_COUNT, np.zeros(sums.shape)
+        pull, mass = sums if "m" in letters else np.zeros(sums.shape), weights
         if "m" in letters and priors:
-            pulled = sums + priors.mean_weight * (priors.mean - self.means)
-            np.divide(pulled, weights + priors.mean_weight, out=drift, where=used)
-        elif "m" in letters:
-            np.divide(sums, weights, out=drift, where=used)
-        means, covariances = self.means + drift, self.covariances
+            pull = sums + priors.mean_weight * (priors.mean - self.means)
+            mass = weights + priors.mean_weight
+        means, scatter, covariances = self.means.copy(), scatter.copy(), self.covariances
+        kernels.recentre(weights, sums, pull, mass, means, scatter)
         if "c" in letters:
-            scatter = (
-                scatter - self._outer(drift, sums) - self._outer(sums - weights * drift, drift)
-            )
             if priors:
                 offset = means - priors.mean
                 scatter += self._outer(priors.mean_weight * offset, offset)
             covariances = self._covariances(scatter, weights[:, None])
-        return replace(self, means=means, covariances=covariances)
+        return type(self)(means, covariances, self.constraint, priors)
 
     def softened(self, blank: Self, share: float) -> Self:
         return self
@@ -198,7 +197,7 @@ class Gaussians:
         if form == "spherical":
             scatter, weights = (part.sum(axis=2, keepdims=True) for part in (scatter, weights))
         covariances = self.covariances.copy()  # A state with no rows keeps its own
-        np.divide(scatter, weights, out=covariances, where=weights > _LEAST_COUNT)
+        np.divide(scatter, weights, out=covariances, where=weights > kernels.LEAST_COUNT)
         return self.constraint.floored(covariances)
 
     def _complete_totals(self, block: Block, shares: Array) -> tuple[Array, Array, Array]:

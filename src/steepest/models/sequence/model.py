@@ -1,7 +1,6 @@
 """A hidden Markov model: a chain of states, and what they emit."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -76,19 +75,20 @@ class Model:
     transitions: Array
     emissions: Emissions
 
-    @cached_property
+    def directions(self, in_logs: bool) -> tuple[Direction, Direction, bool]:
+        """Forward and backward, and whether every move is at least `LEAST_SAFE`.
+
+        Unless they are `in_logs`, every move is made so.
+        """
+        size = -(-len(self.start) // LANES) * LANES
+        both = np.empty((2, size + 1, size))
+        is_safe = kernels.lay_out(self.start, self.transitions, LEAST_SAFE, in_logs, both)
+        forward = Direction(0, both[0, size], both[0, :size])
+        return forward, Direction(1, both[1, size], both[1, :size]), is_safe
+
+    @property
     def is_safe(self) -> bool:
-        return bool(min(self.start.min(), self.transitions.min()) >= LEAST_SAFE)
-
-    @cached_property
-    def scaled(self) -> tuple[Direction, Direction]:
-        """Forward and backward, with every move made at least `LEAST_SAFE`."""
-        start, transitions = (np.maximum(p, LEAST_SAFE) for p in (self.start, self.transitions))
-        return _directions(start, transitions, 0.0, 1.0)
-
-    @cached_property
-    def logs(self) -> tuple[Direction, Direction]:
-        return _directions(np.log(self.start), np.log(self.transitions), -np.inf, 0.0)
+        return self.directions(False)[2]
 
     def walk(self, steps: int, state: int | None, random: np.random.Generator) -> Array:
         if state is None:
@@ -105,15 +105,3 @@ class Model:
             power = power @ power
             power /= power.sum(axis=1, keepdims=True)
         return self.start @ power / self.start.sum()
-
-
-def _directions(
-    start: Array, transitions: Array, never: float, certain: float
-) -> tuple[Direction, Direction]:
-    count = len(start)
-    size = -(-count // LANES) * LANES
-    matrices, initials = np.empty((2, size, size)), np.empty((2, size))
-    matrices[:] = initials[:] = never
-    matrices[0, :count, :count], matrices[1, :count, :count] = transitions, transitions.T
-    initials[0, :count], initials[1, :count] = start, certain
-    return Direction(0, initials[0], matrices[0]), Direction(1, initials[1], matrices[1])

@@ -22,14 +22,13 @@ def as_probabilities(values: Any, shape: tuple[int, ...], name: str) -> Array:
         raise InputError(
             f"With n_components={shape[0]}, the shape of {name} must be {shape}, not {table.shape}."
         )
-    if table.min() < 0:
+    state, whole = kernels.worst_row(table.ravel(), shape[-1])
+    if whole < 0:
         place = np.argwhere(table < 0)[0].tolist()
         raise InputError(f"{name}{place} is {table[tuple(place)]:g}, which is no probability.")
-    sums = table.sum(axis=-1, keepdims=True)
-    if abs(sums - 1).max() > _SUM_TOLERANCE:
-        state = int(abs(sums - 1).argmax())
+    if abs(whole - 1) > _SUM_TOLERANCE:
         what = name if table.ndim == 1 else f"The row of {name} for state {state}"
-        raise InputError(f"{what} must sum to 1, but it sums to {sums.flat[state]:.8g}.")
+        raise InputError(f"{what} must sum to 1, but it sums to {whole:.8g}.")
     return table
 
 
@@ -39,9 +38,10 @@ def normalised(table: Array) -> Array:
 
 def estimated(counts: Array, prior: Any, old: Array) -> Array:
     """The likeliest rows under a Dirichlet prior. Zeros stay, and so do rows without counts."""
-    table, rows = np.empty(old.shape), (-1, old.shape[-1])
-    counts = np.add(counts, prior - 1, order="C").reshape(rows)
-    kernels.estimate(counts, old.reshape(rows), _LEAST_LEARNED, table.reshape(rows))
+    if isinstance(prior, np.ndarray) or prior != 1:
+        counts = counts + (prior - 1)
+    table = np.empty(old.shape)
+    kernels.estimate(counts.ravel(), old.ravel(), old.shape[-1], _LEAST_LEARNED, table.ravel())
     return table
 
 
@@ -51,7 +51,7 @@ def from_roots(roots: Array, old: Array) -> Array:
 
 
 def kept_possible(table: Array) -> Array:
-    return normalised(np.maximum(table, _LEAST_KEPT * (table > 0)))
+    return estimated(np.maximum(table, _LEAST_KEPT), 1.0, table)
 
 
 def pooling_costs(counts: Array) -> Array:

@@ -13,34 +13,28 @@ from steepest.models.cluster.covariances import local_spread
 from steepest.models.sequence.gaussians import without_gaps
 from steepest.models.sequence.sequences import first_flagged
 
-_SAMPLED = 2000
+_SAMPLED, _FOR_CENTRE = 2000, 32
 
 
 def column_scales(rows: Rows, names: list[str] | None) -> tuple[Array, Array, Array, Array]:
     """Each column's mean and variance, then what `local_spread` finds of it."""
-    points = rows.sample(_SAMPLED).gather().X.dense()
-    unsampled = np.isnan(points).all(axis=0)
-    gappy = np.flatnonzero(np.isnan(points).any(axis=0) & ~unsampled)
-    points = np.array(points) if len(gappy) else points
-    for column in gappy:  # Between the known values, so that no ties are made up
-        known = np.sort(points[~np.isnan(points[:, column]), column])
-        tied = len(np.unique(known)) < len(known)
-        places = np.linspace(0, len(known) - 1, len(points))
-        points[:, column] = np.interp(places.round() if tied else places, range(len(known)), known)
-    points = without_gaps(points)
-    centre = np.partition(points, len(points) // 2, axis=0)[len(points) // 2]
-    for _ in range(1 + unsampled.any()):
+    points, is_unsampled = rows.sample(_SAMPLED).gather().X.dense(), False
+    if np.count_nonzero(absent := np.isnan(points)):
+        points, is_unsampled = _filled_in(points, absent), bool(absent.all(axis=0).any())
+    few = np.sort(points[:: 1 + len(points) // _FOR_CENTRE], axis=0)
+    centre = few[len(few) // 2]
+    for _ in range(1 + is_unsampled):
         counts, sums, squares = rows.reduce(partial(_totals, centre))
         drift = sums / np.maximum(counts, 1)
         centre = centre + drift
-    if not counts.all():
+    if np.count_nonzero(counts) < len(counts):
         empty = _name(int(counts.argmin()), names)
         raise InputError(f"Column {empty} of X has no values: every cell is missing.")
-    if not np.isfinite(squares).all():
+    if np.count_nonzero(np.isfinite(squares)) < len(squares):
         require_no_infinity(rows, names)
         raise InputError("The values are too large: their squares overflow. Use larger units.")
     variance = np.maximum(squares / counts - drift**2, 0.0)
-    return centre, variance, *local_spread(points, np.ones(len(points)), np.sqrt(variance))
+    return centre, variance, *local_spread(points, None, np.sqrt(variance))
 
 
 def require_no_infinity(rows: Rows, names: list[str] | None) -> None:
@@ -52,10 +46,21 @@ def require_no_infinity(rows: Rows, names: list[str] | None) -> None:
         )
 
 
+def _filled_in(points: Array, absent: Array) -> Array:
+    """Each column with gaps is spread between its known values, so that no ties are made up."""
+    points = np.array(points)
+    for column in np.flatnonzero(absent.any(axis=0) & ~absent.all(axis=0)):
+        known = np.sort(points[~absent[:, column], column])
+        tied = len(np.unique(known)) < len(known)
+        places = np.linspace(0, len(known) - 1, len(points))
+        points[:, column] = np.interp(places.round() if tied else places, range(len(known)), known)
+    return without_gaps(points)
+
+
 def _totals(centre: Array, batch: Batch) -> Sums:
     block, ones = batch.X.centred(centre), np.ones(batch.X.shape[0])
     sums = block.rmatvec(ones)
-    if not np.isnan(sums).any():
+    if not np.count_nonzero(np.isnan(sums)):
         return Sums((np.full(len(sums), len(ones)), sums, block.squares(ones)))
     gaps = block.dense()
     known = ~np.isnan(batch.X.dense())

@@ -16,9 +16,12 @@ def as_lengths(lengths: Any, n_rows: int) -> Array:
     """Those of the sequences that have any rows."""
     if lengths is None:
         return np.array([n_rows])
-    values = np.atleast_1d(lengths)
+    values = np.array(lengths, ndmin=1)
     if values.ndim != 1 or values.dtype.kind not in "iuf":
         raise InputError("lengths must be a list of whole numbers, one for each sequence.")
+    is_plain = values.dtype == np.intp and len(values) and values[values.argmin()] > 0
+    if is_plain and values[values.argmax()] <= n_rows == values.sum():
+        return values
     valid = (values >= 0) & (values <= n_rows) & (values == np.floor(values))
     if not valid.all():
         place = valid.argmin()

@@ -1,6 +1,5 @@
 """States that emit symbols, numbered from 0."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -36,11 +35,7 @@ class Symbols:
     def _logs(self) -> Array:
         count, size = self.probabilities.shape
         table = np.empty((size - kernels.UNSEEN, count))
-        table[:size] = self.probabilities.T
-        table[kernels.MISSING], table[kernels.INVALID] = 1.0, math.nan
-        table[kernels.UNSEEN] = self.unseen or math.nan
-        if self.unseen:
-            table[:size][~self.probabilities.any(axis=0)] = self.unseen
+        kernels.symbol_table(self.probabilities, float(self.unseen), table)
         return np.log(table, out=table)
 
     def piece_height(self, usual: int) -> int:
@@ -58,7 +53,9 @@ class Symbols:
     def updated(self, totals: tuple[Array, ...], letters: str) -> Self:
         if "e" not in letters:
             return self
-        return replace(self, probabilities=estimated(totals[0], self.prior, self.probabilities))
+        return type(self)(
+            estimated(totals[0], self.prior, self.probabilities), self.prior, self.unseen
+        )
 
     def softened(self, blank: Self, share: float) -> Self:
         mixed = (1 - share) * self.probabilities + share * blank.probabilities

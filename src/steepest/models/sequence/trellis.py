@@ -27,6 +27,7 @@ from steepest.models.sequence.model import LEAST_SAFE, Direction, Model
 _PIECE_CELLS = 1 << 16
 _FEWEST_PIECE_ROWS = 1024
 _MOST_ADDED_WEIGHT = 1e-13
+_FEW_STATES = 4  # These have kernels of their own
 
 
 def padded(steps: int) -> int:
@@ -72,8 +73,9 @@ def best_path(model: Model, batch: Batch) -> Sums:
 
 
 def _smoothed(model: Model, batch: Batch, summarise: Callable[..., tuple[object, ...]]) -> Sums:
-    result = _Trellis(model, batch, in_logs=False).smoothed(summarise)
-    if not model.is_safe:
+    trellis = _Trellis(model, batch, in_logs=False)
+    result = trellis.smoothed(summarise)
+    if not trellis.is_safe:
         _, first, moves, *_ = result
         added = first[model.start < LEAST_SAFE].sum() + moves[model.transitions < LEAST_SAFE].sum()
         if added > _MOST_ADDED_WEIGHT:
@@ -86,23 +88,25 @@ class _Trellis:
 
     def __init__(self, model: Model, batch: Batch, *, in_logs: bool) -> None:
         self._model, self._in_logs, self._count = model, in_logs, len(model.start)
-        self._forward, self._backward = model.logs if in_logs else model.scaled
+        self._forward, self._backward, self.is_safe = model.directions(in_logs)
         self._known = batch.columns.get("state")
-        self._height = height = batch.X.shape[0]
-        starts = np.empty(height + 1, np.bool_)
+        self._height, width = batch.X.shape
+        starts = np.empty(self._height + 1, np.bool_)
         starts[:-1] = batch.columns["starts"]
         starts[0] = starts[-1] = True
-        usual = max(_FEWEST_PIECE_ROWS, _PIECE_CELLS // (self._count + batch.X.shape[1] // 4))
+        usual = max(_FEWEST_PIECE_ROWS, _PIECE_CELLS // (self._count + width // 4))
         self._spans = _cut(starts, model.emissions.piece_height(usual))
-        matrix, first = batch.X.stored_matrix()
-        self._starts = [starts[low : high + 1] for low, high in self._spans]
-        self._blocks = [DenseBlock(matrix, first + low, first + high) for low, high in self._spans]
-        sizes = [self._count * padded(high - low) for low, high in self._spans]
-        memory, self._evidence = np.empty(sum(sizes)), []  # One large array is cheaper to map
-        for size in sizes:
-            self._evidence.append(memory[:size].reshape(self._count, -1))
-            memory = memory[size:]
-        self._offset: float = _total(self._weigh, len(sizes))[0]
+        if len(self._spans) == 1 and isinstance(batch.X, DenseBlock):
+            self._starts, self._blocks = [starts], [batch.X]
+            self._evidence = [np.empty((self._count, padded(self._height)))]
+        else:
+            matrix, first = batch.X.stored_matrix()
+            self._starts = [starts[low : high + 1] for low, high in self._spans]
+            self._blocks = [DenseBlock(matrix, first + a, first + b) for a, b in self._spans]
+            ends = np.cumsum([self._count * padded(high - low) for low, high in self._spans])
+            memory = np.empty(ends[-1])  # One large array is cheaper to map
+            self._evidence = [part.reshape(self._count, -1) for part in np.split(memory, ends[:-1])]
+        self._offset: float = _total(self._weigh, len(self._spans))[0]
 
     def log_likelihood(self) -> float:
         message, pieces = self._forward.message(), range(len(self._spans))
@@ -122,6 +126,10 @@ class _Trellis:
         return Sums((likelihood, [out]))
 
     def smoothed(self, summarise: Callable[..., tuple[object, ...]]) -> Sums:
+        if len(self._spans) == 1:
+            found = self._smooth(0, self._forward.message(), self._backward.message())
+            totals = summarise(self._blocks[0], found[3])
+            return Sums((found[0] + self._offset, found[1], found[2], *totals))
         directions = (self._forward, self._backward)
         messages = [[direction.message() for _ in self._spans] for direction in directions]
         if not all(starts[0] for starts in self._starts):
@@ -131,7 +139,7 @@ class _Trellis:
             found = self._smooth(piece, messages[0][piece], messages[1][piece])
             return Sums((*found[:-1], *summarise(self._blocks[piece], found[-1])))
 
-        likelihood, *rest = _total(smooth, len(self._spans))
+        likelihood, *rest = fold_tasks(smooth, len(self._spans), Sums.merge)
         return Sums((likelihood + self._offset, *rest))
 
     def best_path(self) -> Sums:
@@ -140,7 +148,9 @@ class _Trellis:
         halves = (range(-(-pieces // 2)), range(pieces - 1, (pieces - 1) // 2, -1))
         messages, middle = [each.message() for each in directions], self._spans[halves[0][-1]][1]
         links, path = np.empty((self._height, count), np.uint16), np.empty(self._height, np.intp)
-        best_links = path_kernels.best_links_four if count <= 4 else path_kernels.best_links
+        best_links = (
+            path_kernels.best_links_four if count <= _FEW_STATES else path_kernels.best_links
+        )
 
         def link(back: int) -> Sums:
             chain, score = (*directions[back], directions[1 - back].initial, messages[back]), 0.0
@@ -173,7 +183,7 @@ class _Trellis:
 
     def _sweep(self, piece: int, direction: Direction, message: Array) -> tuple[float, Array]:
         evidence = self._evidence[piece]
-        scaled = kernels.sweep_four if self._count <= 4 else kernels.sweep
+        scaled = kernels.sweep_four if self._count <= _FEW_STATES else kernels.sweep
         sweep = kernels.sweep_logs if self._in_logs else scaled
         out = np.empty((self._count + 1, evidence.shape[1]))
         return sweep(evidence, self._starts[piece], *direction, message, out), out
@@ -199,10 +209,19 @@ class _Trellis:
             moves = kernels.combine_logs(evidence, steps, earlier, ahead, behind, matrix)
         else:
             kernels.combine(evidence, steps, earlier, ahead, behind)
-            moves = earlier[:, :steps] @ behind[:count, :steps].T * matrix[:count, :count]
-        shares = ahead[:count]
-        shares[:, steps:] = 0.0
-        return likelihood, shares.take(starts[:-1].nonzero()[0], axis=1).sum(axis=1), moves, shares
+            moves = _moves(steps, earlier, behind, matrix)
+        shares, first = ahead[:count], np.empty(count)
+        kernels.count_firsts(shares, steps, starts[:-1].nonzero()[0], first)
+        return likelihood, first, moves, shares
+
+
+def _moves(steps: int, earlier: Array, behind: Array, matrix: Array) -> Array:
+    count = len(earlier)
+    if count > _FEW_STATES:
+        return earlier[:, :steps] @ behind[:count, :steps].T * matrix[:count, :count]
+    moves = np.empty((count, count))
+    kernels.count_moves(steps, earlier, behind, matrix, moves)
+    return moves
 
 
 def _total(task: Callable[[int], Sums], count: int) -> Sums:
