@@ -127,7 +127,8 @@ def read_mask(mask: Any, actions: EnvironmentSpace) -> Array | None:
     """Which of a Discrete space's actions are allowed. None if there is no mask, or none is."""
     if mask is None or actions.form[0] != "number":
         return None
-    mask, count = np.asarray(mask, bool), int(actions.high[0] - actions.low[0]) + 1
+    # A copy, since an environment may write each step's mask into one array
+    mask, count = np.array(mask, bool), int(actions.high[0] - actions.low[0]) + 1
     if mask.shape != (count,):
         raise InputError(f"The action mask must have shape ({count},), not {mask.shape}.")
     return mask if np.count_nonzero(mask) else None
