@@ -2,11 +2,17 @@ import numpy as np
 import polars as pl
 import pytest
 
-from steepest.advice.drift import TableProfile
+from steepest.advice.drift import TableProfile, Watch
 from steepest.jobs.preparation import prepare
 from steepest.jobs.request import Request
 from steepest.tables.reader import load_table
 from steepest.tables.table import ReadOptions
+
+
+def changes(profile, frame):
+    watch = Watch(profile, frame.height)
+    watch.see(frame)
+    return watch.changes()
 
 
 def customers(n, seed):
@@ -38,18 +44,18 @@ def profile():
 
 
 def named(profile, frame):
-    return [note.split("'")[1] for note in profile.changes(frame)]
+    return [note.split("'")[1] for note in changes(profile, frame)]
 
 
 @pytest.mark.parametrize(("rows", "tables"), [(1, 150), (3, 50), (30, 40), (1000, 10), (60_000, 1)])
 def test_ordinary_rows_raise_no_alarm(profile, rows, tables):
-    assert not [n for seed in range(tables) for n in profile.changes(customers(rows, seed + 1))]
+    assert not [n for seed in range(tables) for n in changes(profile, customers(rows, seed + 1))]
 
 
 @pytest.mark.parametrize("factor", [1000, 1 / 1000])
 @pytest.mark.parametrize("column", ["weight", "balance", "spend", "refund", "children", "age"])
 def test_a_changed_unit_is_named(profile, column, factor):
-    (note,) = profile.changes(customers(100, 1).with_columns(pl.col(column) * factor))
+    (note,) = changes(profile, customers(100, 1).with_columns(pl.col(column) * factor))
     assert note.startswith(f"{column!r} is roughly")
     assert ("larger" if factor > 1 else "smaller") in note
 
@@ -73,7 +79,7 @@ def test_a_changed_unit_shows_in_one_row(profile, factor):
     ],
 )
 def test_other_changes_are_named(profile, change, words):
-    (note,) = profile.changes(customers(300, 1).with_columns(change))
+    (note,) = changes(profile, customers(300, 1).with_columns(change))
     assert note.startswith(repr(change.meta.output_name()))
     assert words in note
 
@@ -87,7 +93,7 @@ def test_one_new_persons_many_rows_are_no_drift():
         )
 
     profile = profile_of(people(300, 0).drop("town"))
-    assert not [note for seed in range(20) for note in profile.changes(people(2, seed + 1))]
+    assert not [note for seed in range(20) for note in changes(profile, people(2, seed + 1))]
 
 
 @pytest.mark.parametrize(
@@ -104,5 +110,5 @@ def test_held_out_rows_of_public_tables_raise_no_alarm(shared, name, target):
     frame = load_table(shared(f"tables/{name}")).frame
     held_out = np.arange(len(frame)) % 5 == 4
     profile, new = profile_of(frame.filter(~held_out), target), frame.filter(held_out)
-    assert profile.changes(new) == []
-    assert [note for row in range(10) for note in profile.changes(new[row])] == []
+    assert changes(profile, new) == []
+    assert [note for row in range(10) for note in changes(profile, new[row])] == []

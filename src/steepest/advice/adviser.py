@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from steepest.advice.consultation import check_level, consult
+from steepest.advice.consultation import consult
 from steepest.advice.recipes import CHEAP_MODELS, RecipeRemedies
+from steepest.advice.splits.choice import SplitPlan
 from steepest.advice.subject import Calibrate, Subject
 from steepest.selection.folds import folds_holding
-from steepest.selection.metrics import score as score_of
 from steepest.selection.outcome import Outcome
-from steepest.selection.problem import Problem, take
+from steepest.selection.problem import Problem
 from steepest.selection.recipes import CANDIDATES
 
 _MOST_ROWS = 30_000
@@ -22,29 +20,23 @@ _ROWS_A_SECOND = 10_000
 
 def advise(
     problem: Problem,
+    split: SplitPlan,
     outcome: Outcome,
-    metric: str,
+    score: dict[str, Any],
     *,
     command: str,
     good_enough: float | None,
     seed: int,
     progress: Callable[[str], None],
-    budget: float | None = None,
-    groups: np.ndarray | None = None,
-    times: np.ndarray | None = None,
-    score: dict[str, Any] | None = None,
-    calibrate: Calibrate | None = None,
+    budget: float | None,
+    calibrate: Calibrate,
 ) -> dict[str, Any]:
     """Return the report's advice. `command` is the user's, to which a remedy adds flags.
 
-    `groups` or `times` give each row's, where they decide the split. `score` is the reported one,
-    from which the forecast starts. `calibrate` is what `train` does to a classifier.
+    `score` is the reported one, from which the forecast starts. `calibrate` is what `train` does to
+    a classifier.
     """
-    check_level(good_enough, metric)
-    rows, remedies = outcome.rows, RecipeRemedies(problem, outcome, command, seed)
-    if score is None:
-        answers = problem.y[rows], outcome.predicted, take(problem.weights, rows)
-        score = score_of(metric, *answers, outcome.widen, take(groups, rows))
+    remedies = RecipeRemedies(problem, outcome, command, seed)
     most_rows = min(_MOST_ROWS, _MOST_CELLS // max(1, len(problem.features) + problem.n_classes))
     most_rows = min(most_rows, problem.rows_to_try)
     whole = problem.whole if CANDIDATES[remedies.recipe.model].in_passes else None
@@ -56,15 +48,15 @@ def advise(
     subject = Subject(
         problem,
         outcome.folds,
-        metric,
+        score["metric"],
         remedies.option(remedies.recipe, on_curve=True),
         score,
         remedies.all(),
         max(_FEWEST_ROWS, most_rows),
         folds_holding(to_hold_out, outcome.folds),
         remedies.penalty_name,
-        groups=groups,
-        times=None if times is None else np.nan_to_num(times, nan=-np.inf),
+        groups=split.clusters if split.kind == "group" else None,
+        times=split.times,
         blend=outcome.predicted if is_blend else None,
         calibrate=calibrate if problem.n_classes else None,
         grows=remedies.recipe.model in ("trees", "svm"),

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from steepest.advice.subject import Fit, Option, Subject
-from steepest.advice.yardstick import HeldOut, Yardstick, shares
+from steepest.advice.yardstick import HeldOut, Yardstick
 from steepest.core.engine.threads import run_tasks
 from steepest.selection.folds import N_FOLDS, held_out_rows
-from steepest.selection.problem import take
+from steepest.selection.problem import shares_of, take, thinned
 
 T = TypeVar("T")
 
@@ -76,7 +76,7 @@ class Bench:
             learned_from = self.full_rows * self.subject.rows / len(self.problem.y)
             return Run(learned_from, option.predicted[self._places])
         trains = [train[: max(1, round(share * len(train)))] for train in self._trains]
-        retested = [t[:: 1 + len(t) // _MOST_RETESTED] if seen else t[:0] for t in trains]
+        retested = [thinned(t, _MOST_RETESTED) if seen else t[:0] for t in trains]
         fits = self.each(
             lambda k: _predict(option.fit, np.sort(trains[k]), np.r_[self._tests[k], retested[k]]),
             range(self.n_folds),
@@ -127,13 +127,13 @@ class Bench:
         part = (held_out.part if self.n_folds > 1 else self.rows) % N_FOLDS
         for number in np.unique(part) if len(runs) > 1 else ():
             others = part != number
-            rest = HeldOut(held_out.y[others], shares(held_out.share, others.nonzero()[0]), part)
+            rest = HeldOut(held_out.y[others], shares_of(held_out.share, others.nonzero()[0]), part)
             winner = np.argmin([rest.loss(stick, run.predicted[others]) for run in runs])
             predicted[~others] = runs[winner].predicted[~others]
         return best, predicted
 
     def _answers(self, rows: np.ndarray, part: np.ndarray, cluster: np.ndarray | None) -> HeldOut:
-        return HeldOut(self.problem.y[rows], shares(self.problem.weights, rows), part, cluster)
+        return HeldOut(self.problem.y[rows], shares_of(self.problem.weights, rows), part, cluster)
 
     def _clusters(self) -> np.ndarray | None:
         groups, times = self.subject.groups, self.subject.times
@@ -141,9 +141,8 @@ class Bench:
             rank = times[self.rows].argsort(kind="stable").argsort()
             return rank * min(_TIME_BLOCKS, len(rank)) // len(rank)
         # A splitter may test one row several times.
-        codes = np.unique(self.rows if groups is None else groups[self.rows], return_inverse=True)[
-            1
-        ]
+        units = self.rows if groups is None else groups[self.rows]
+        codes = np.unique(units, return_inverse=True)[1]
         return None if codes.max() + 1 == len(codes) else codes
 
     def _in_order_of_use(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:

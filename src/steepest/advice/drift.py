@@ -10,7 +10,7 @@ import polars as pl
 from scipy.stats import betabinom
 
 from steepest.advice.arrays import as_numbers
-from steepest.advice.splits.choice import Split
+from steepest.advice.splits.choice import SplitPlan
 from steepest.core.stored import Stored
 from steepest.errors import InputError
 from steepest.tables.names import listed
@@ -195,7 +195,9 @@ class TableProfile(Stored):
     rows_each: float  # Of an entity, whose rows tell about as much as one
 
     @classmethod
-    def learn(cls, frame: pl.DataFrame, columns: Sequence[Column], split: Split) -> "TableProfile":
+    def learn(
+        cls, frame: pl.DataFrame, columns: Sequence[Column], split: SplitPlan
+    ) -> "TableProfile":
         """Dates and the column of time are not watched: new rows are expected to be later."""
         rows = split.order
         if len(rows) > _MOST_ROWS:
@@ -214,12 +216,6 @@ class TableProfile(Stored):
     @property
     def kinds(self) -> dict[str, str]:
         return {name: profile.kind for name, profile in self.columns.items()}
-
-    def changes(self, frame: pl.DataFrame) -> list[str]:
-        """Say of each column how these rows differ from training by more than luck would."""
-        watch = Watch(self, frame.height)
-        watch.see(frame)
-        return watch.changes()
 
     def _check_state(self) -> None:
         are_profiles = all(isinstance(profile, Profile) for profile in self.columns.values())
@@ -248,6 +244,7 @@ class Watch:
             seen.rows, seen.known = seen.rows + len(cells), seen.known + cells.count()
 
     def changes(self) -> list[str]:
+        """Say of each column how the rows seen differ from training by more than luck would."""
         table, changes = self._profile, []
         for name, seen in self._seen.items():
             if not seen.rows:

@@ -162,9 +162,8 @@ def scores_with_more_rows(
     if None in (score["low"], score["high"]):
         return {"factor": factor, "value": score["value"], "low": None, "high": None}
     now = stick.loss(score["value"])
-    luck = math.sqrt(
-        1 + forecast.gap / 2
-    )  # The more variance, the more one fit differs from another
+    # The more variance, the more one fit differs from another
+    luck = math.sqrt(1 + forecast.gap / 2)
     better, worse = sorted(luck * math.log(stick.loss(score[end]) / now) for end in ("low", "high"))
     gain = forecast.gain(factor)
     # A fold learns from fewer rows than the final model does.

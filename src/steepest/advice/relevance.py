@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.stats import rankdata
 
-from steepest.selection.problem import Problem
+from steepest.selection.problem import Problem, thinned
 from steepest.tables.encoding.features import Categories, Feature
 
 _MOST_ROWS = 5000
@@ -15,7 +15,7 @@ _BINS = 4
 
 def rank_columns(problem: Problem, rows: np.ndarray) -> list[str]:
     """The columns, the most telling first, as judged on these rows alone."""
-    rows = rows[:: 1 + len(rows) // _MOST_ROWS]
+    rows = thinned(rows, _MOST_ROWS)
     if problem.n_classes:
         common = np.argsort(-np.bincount(problem.y[rows]), kind="stable")[:_MOST_CLASSES]
         targets = np.array([problem.y[rows] == label for label in common], np.float64)

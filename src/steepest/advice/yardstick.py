@@ -7,11 +7,12 @@ tell it from a sound one.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
+from steepest.errors import InputError
 from steepest.selection.metrics import METRICS, Measured
 
 _SHARED_TRAINING = 1.1  # Rows that trained the other folds make held-out errors correlated
@@ -123,6 +124,10 @@ def _brier(y: np.ndarray, predicted: np.ndarray, share: np.ndarray) -> Measured:
     return mean, errors - mean
 
 
-def shares(weights: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
-    chosen = np.ones(len(rows)) if weights is None else weights[rows]
-    return chosen / (chosen.sum() or 1)
+def check_level(level: Any, metric: str) -> None:
+    if level is None:
+        return
+    ranges = {"loss": (0, math.inf), "share": (0, 1), "up to one": (-math.inf, 1)}
+    low, high = ranges[METRICS[metric].range]
+    if not (isinstance(level, int | float) and math.isfinite(level) and low <= level <= high):
+        raise InputError(f"A good enough {metric} must be from {low} to {high}, and not {level!r}.")

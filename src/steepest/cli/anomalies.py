@@ -11,7 +11,7 @@ from steepest.cli import options, results
 def anomalies(
     file: options.Data,
     label: Annotated[
-        str | None, results.column_option("Marks known anomalies, which then set the threshold.")
+        str | None, options.column_option("Marks known anomalies, which then set the threshold.")
     ] = None,
     anomaly: Annotated[
         str | None,
@@ -21,11 +21,11 @@ def anomalies(
         float | None,
         typer.Option(metavar="SHARE", help="Without labels, the share to flag. By default 0.01."),
     ] = None,
-    out: results.Folder = None,
+    out: options.Folder = None,
     overwrite: options.Overwrite = False,
-    drop: results.Drop = None,
-    keep: results.Keep = None,
-    seed: results.Seed = 0,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    seed: options.Seed = 0,
     memory: options.MemoryOption = None,
     scheduler: options.SchedulerOption = None,
     as_json: options.Json = False,

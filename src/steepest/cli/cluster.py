@@ -13,10 +13,10 @@ def cluster(
     k: Annotated[
         int | None, typer.Option("--k", help="How many clusters. By default, it is chosen.")
     ] = None,
-    out: results.Folder = None,
-    drop: results.Drop = None,
-    keep: results.Keep = None,
-    seed: results.Seed = 0,
+    out: options.Folder = None,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    seed: options.Seed = 0,
     memory: options.MemoryOption = None,
     scheduler: options.SchedulerOption = None,
     overwrite: options.Overwrite = False,

@@ -51,6 +51,19 @@ def reads_a_table(command: Command) -> Command:
     return command
 
 
+def column_option(text: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="COLUMN", help=text, rich_help_panel="Columns")
+
+
+Folder = Annotated[
+    Path | None,
+    typer.Option("--out", help="The folder for the results. By default, named after the file."),
+]
+Drop = Annotated[list[str] | None, column_option("Leave a column out. May be repeated.")]
+Keep = Annotated[
+    list[str] | None, column_option("Use a column that would be left out. May be repeated.")
+]
+Seed = Annotated[int, typer.Option(help="Decides every random choice.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
 Model = Annotated[

@@ -10,18 +10,18 @@ from steepest.cli import options, results
 @options.reads_a_table
 def recommend(
     file: options.Data,
-    user: Annotated[str, results.column_option("The user's id.")],
-    item: Annotated[str, results.column_option("The item's id.")],
+    user: Annotated[str, options.column_option("The user's id.")],
+    item: Annotated[str, options.column_option("The item's id.")],
     rating: Annotated[
-        str | None, results.column_option("The rating. Without it, each row is a click or a sale.")
+        str | None, options.column_option("The rating. Without it, each row is a click or a sale.")
     ] = None,
     implicit: Annotated[
         bool, typer.Option("--implicit", help="--rating holds counts, such as plays or quantities.")
     ] = False,
     top: Annotated[int, typer.Option(metavar="N", help="The length of each list.")] = 10,
-    out: results.Folder = None,
+    out: options.Folder = None,
     overwrite: options.Overwrite = False,
-    seed: results.Seed = 0,
+    seed: options.Seed = 0,
     as_json: options.Json = False,
     **reading: Any,
 ) -> None:

@@ -23,10 +23,10 @@ def reduce(
     scale: Annotated[
         bool, typer.Option(help="Give every number column the same weight, whatever its units.")
     ] = True,
-    out: results.Folder = None,
-    drop: results.Drop = None,
-    keep: results.Keep = None,
-    seed: results.Seed = 0,
+    out: options.Folder = None,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    seed: options.Seed = 0,
     memory: options.MemoryOption = None,
     scheduler: options.SchedulerOption = None,
     overwrite: options.Overwrite = False,

@@ -1,28 +1,11 @@
-"""What the commands that need no target share: their folder, and how they show what is in it."""
+"""The folder that a command writes, and how it shows what is there."""
 
 import os
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from steepest.cli.console import show, show_json
-
-
-def column_option(text: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar="COLUMN", help=text, rich_help_panel="Columns")
-
-
-Folder = Annotated[
-    Path | None,
-    typer.Option("--out", help="The folder for the results. By default, named after the file."),
-]
-Drop = Annotated[list[str] | None, column_option("Leave a column out. May be repeated.")]
-Keep = Annotated[
-    list[str] | None, column_option("Use a column that would be left out. May be repeated.")
-]
-Seed = Annotated[int, typer.Option(help="Decides every random choice.")]
 
 
 def folder_for(file: Path, ending: str) -> Path:

@@ -9,7 +9,8 @@ import typer
 
 from steepest.cli import options
 from steepest.cli.console import show, show_json
-from steepest.cli.results import Drop, Keep, column_option, folder_for
+from steepest.cli.options import Drop, Keep, column_option
+from steepest.cli.results import folder_for
 from steepest.errors import InputError
 
 _SECONDS_TO_START = 0.2  # Python's own start, before any clock of ours

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from steepest.cli.options import Json, Overwrite
-from steepest.cli.results import Folder, Seed, folder_for, show_result
+from steepest.cli.options import Folder, Json, Overwrite, Seed
+from steepest.cli.results import folder_for, show_result
 from steepest.report.numbers import plural
 
 

@@ -15,7 +15,7 @@ from steepest.selection.candidates.split import Split
 from steepest.selection.folds import Fold, folds_holding, held_out_rows, random_folds
 from steepest.selection.metrics import row_losses, score
 from steepest.selection.outcome import Outcome
-from steepest.selection.problem import Problem, take
+from steepest.selection.problem import Problem, take, thinned
 from steepest.selection.recipes import Recipe, fit_on
 
 _ENOUGH_HELD_OUT = 1500
@@ -56,7 +56,7 @@ def _best_score(
     """The winner was chosen for another problem, and a plain line may suit this one better."""
     most = min(_MOST_ROWS, problem.rows_to_try)
     folds = [
-        Fold(*(rows[:: 1 + len(rows) // most] for rows in fold))
+        Fold(*(thinned(rows, most) for rows in fold))
         for fold in folds[: folds_holding(_ENOUGH_HELD_OUT, folds)]
     ]
     recipes = [winner, Recipe("linear", {})]

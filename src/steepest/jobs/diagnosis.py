@@ -8,17 +8,17 @@ import numpy as np
 from sklearn.base import clone
 
 from steepest.advice.bench import ExperimentError
-from steepest.advice.consultation import check_level, consult
+from steepest.advice.consultation import consult
 from steepest.advice.estimators.deep import few_folds, is_deep
 from steepest.advice.estimators.examples import Examples, seeded, steps_of
 from steepest.advice.estimators.pairs import PairExamples, writes_sequences
 from steepest.advice.estimators.subject import subject_of
 from steepest.advice.subject import Subject
+from steepest.advice.yardstick import check_level
 from steepest.core.arguments import as_whole
 from steepest.errors import InputError
 from steepest.selection.folds import held_out_rows
-from steepest.selection.metrics import score
-from steepest.selection.problem import take
+from steepest.selection.metrics import score_rows
 
 _FEWEST_ROWS = 20
 
@@ -144,6 +144,6 @@ def _baseline_and_split(subject: Subject, *, by_group: bool) -> dict[str, Any]:
     guessed = np.tile(average, (len(rows), 1) if problem.n_classes else len(rows))
     kind = "group" if by_group else "random" if subject.times is None else "time"
     return {
-        "baseline": score(subject.metric, problem.y[rows], guessed, take(problem.weights, rows)),
+        "baseline": score_rows(subject.metric, problem, rows, guessed),
         "split": {"kind": kind, "column": None, "folds": len(folds), "rows": len(rows)},
     }

@@ -75,9 +75,9 @@ class _Summary:
 
 def _mean(values: pl.Series) -> float:
     mean = float(values.mean())  # type: ignore[arg-type]
-    return (
-        mean if math.isfinite(mean) else float((values / len(values)).sum())
-    )  # The sum overflowed
+    if math.isfinite(mean):
+        return mean
+    return float((values / len(values)).sum())  # The sum overflowed
 
 
 def _moment(value: object) -> str:

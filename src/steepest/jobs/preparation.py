@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from steepest.advice.leaks.search import Leak, find_leaks
-from steepest.advice.splits.choice import Choice, Split, choose_split
+from steepest.advice.splits.choice import Choice, SplitPlan, choose_split
 from steepest.advice.splits.survey import Survey
 from steepest.errors import InputError
 from steepest.jobs.request import Request, names_a_column
@@ -35,9 +35,9 @@ class Question:
     task_reason: str
     metric: str
     answers: Answers
-    frame: pl.DataFrame
-    columns: list[Column]
-    excluded: dict[str, str]
+    frame: pl.DataFrame  # The usable rows, which a problem's rows line up with
+    columns: list[Column]  # To learn from
+    excluded: dict[str, str]  # Why each other column is left out
     keep: set[str]
 
     @property
@@ -54,16 +54,10 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Prepared:
-    table: Table
-    target: Target
-    task_reason: str
-    metric: str
-    answers: Answers
-    frame: pl.DataFrame  # The usable rows, which the problem's rows line up with
-    columns: list[Column]  # To learn from
-    excluded: dict[str, str]  # Why each other column is left out
-    split: Split
+class Prepared(Question):
+    """With its `columns` cut down to the honest ones."""
+
+    split: SplitPlan
     leaks: list[Leak]
     problem: Problem
 
@@ -144,8 +138,8 @@ def prepare_for(
     columns = [column for column in columns if column.name not in excluded]
 
     problem = target.problem(extract_features(frame, columns), answers)
-    asked = whole, target, question.task_reason, question.metric, answers, frame
-    prepared = Prepared(*asked, columns, excluded, split, leaks, problem)
+    honest = replace(question, columns=columns, excluded=excluded)
+    prepared = Prepared(**vars(honest), split=split, leaks=leaks, problem=problem)
     prepared.require_a_column({column.name for column in columns})
     return prepared
 

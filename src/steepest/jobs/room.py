@@ -10,6 +10,7 @@ import numpy as np
 from steepest.errors import InputError
 from steepest.jobs.request import Request
 from steepest.jobs.target import choose_target
+from steepest.selection.problem import thinned
 from steepest.tables.memory import Memory, row_bytes
 from steepest.tables.stream import TableStream, open_table
 from steepest.tables.table import ReadOptions, Table
@@ -66,14 +67,10 @@ def give_back(memory: Memory) -> None:
 
 
 def _overhead(table: Table, request: Request) -> float:
-    classes, some = (
-        0,
-        table.take(np.arange(0, table.frame.height, 1 + table.frame.height // _ROWS_TO_TELL)),
-    )
+    classes, some = 0, table.take(thinned(np.arange(table.n_rows), _ROWS_TO_TELL))
     with suppress(InputError):  # A fault is told later, in its turn
-        classes = len(
-            choose_target(some, request.target, request.task, None, request.exposure)[0].labels
-        )
+        target, _ = choose_target(some, request.target, request.task, None, request.exposure)
+        classes = len(target.labels)
     texts = [table.frame[column.name] for column in table.columns if column.kind == "text"]
     letters = sum(float(cells.str.len_bytes().sum()) for cells in texts) / table.frame.height
     return _OVERHEAD + _FOR_A_CLASS * classes + _FOR_A_LETTER * letters

@@ -6,10 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from steepest.core.engine.spool import Spool
-from steepest.jobs.target import Answers
 from steepest.selection.metrics import METRICS_OF_TASK, Part, Scored, score_parts
 from steepest.selection.predictor import Predictor
-from steepest.selection.problem import take
 
 
 class ScoreSheet:
@@ -72,18 +70,3 @@ class ScoreSheet:
 
         others = [both(name) for name in METRICS_OF_TASK[predictor.task][:3] if name != metric]
         return both(metric) | {"other_scores": others}
-
-
-def describe_scores(
-    metric: str,
-    predictor: Predictor,
-    answers: Answers,
-    rows: np.ndarray,
-    predicted: np.ndarray,
-    widen: float = 1.0,
-    clusters: np.ndarray | None = None,
-) -> dict[str, Any]:
-    """Score the predictions for these rows of `answers`, and always guessing the average."""
-    sheet, amounts = ScoreSheet(in_memory=True), (answers.weights, answers.exposure, clusters)
-    sheet.add(answers.y[rows], predicted, *(take(values, rows) for values in amounts))
-    return sheet.scores(metric, predictor, widen)

@@ -21,7 +21,7 @@ from steepest.jobs.target import Target
 from steepest.report.summary import describe_training
 from steepest.selection.intervals import PredictionInterval
 from steepest.selection.metrics import find_metric
-from steepest.selection.predictor import Predictor
+from steepest.selection.predictor import Predictor, named_classes
 from steepest.storage.atomic import PathLike, check_destination
 from steepest.tables.encoding.features import Features, extract_features
 from steepest.tables.memory import Memory
@@ -163,9 +163,9 @@ class TrainedModel(Stored):
     def _choose(self, probabilities: np.ndarray) -> np.ndarray:
         """Each row's likeliest class or, under a cost ratio, the one that is cheaper to name."""
         if not (threshold := self.report.get("errors", {}).get("threshold")):
-            return probabilities.argmax(axis=1)
+            return named_classes(probabilities)
         positive = self.target.labels.index(threshold["positive"])
-        return np.where(probabilities[:, positive] >= threshold["value"], positive, 1 - positive)
+        return named_classes(probabilities, positive, threshold["value"])
 
     def _check_state(self) -> None:
         predictor, labels = self.predictor, self.target.labels

@@ -9,27 +9,23 @@ from typing import Any
 import numpy as np
 
 from steepest.advice.adviser import advise
-from steepest.advice.consultation import check_level
 from steepest.advice.drift import TableProfile
 from steepest.advice.errors.analysis import analyse_errors
+from steepest.advice.yardstick import check_level
 from steepest.jobs.calibration import Calibration
 from steepest.jobs.clock import Clock
 from steepest.jobs.comparisons import add_comparisons
-from steepest.jobs.findings import describe_findings
+from steepest.jobs.held_table import HeldTable
 from steepest.jobs.outputs import Folder
-from steepest.jobs.preparation import Prepared, prepare
-from steepest.jobs.recall import Recall
+from steepest.jobs.preparation import Prepared
 from steepest.jobs.request import Request
-from steepest.jobs.room import give_back, open_to_train, room_beside
-from steepest.jobs.scoring import describe_scores
+from steepest.jobs.room import give_back, open_to_train
 from steepest.jobs.site import open_site
-from steepest.jobs.streamed.account import advise_memory, describe_cluster, describe_streaming
-from steepest.jobs.streamed.passes import split_on_cluster
+from steepest.jobs.streamed.account import advise_memory
 from steepest.jobs.streamed.whole_table import WholeTable
 from steepest.jobs.trained_model import TrainedModel
 from steepest.jobs.usable import as_names
 from steepest.report.scores import Report
-from steepest.selection.candidates.split import Split
 from steepest.selection.intervals import PredictionInterval
 from steepest.selection.outcome import Outcome
 from steepest.selection.problem import Task, take
@@ -94,39 +90,44 @@ def train(
         cluster = stack.enter_context(open_site(scheduler)).cluster
         progress("Reading the table")
         read = open_to_train(table, reading, limit, request)
-        whole = passes = last_split = None
-        if isinstance(read, Table):
-            progress("Looking for repeated entities, time order and leaks")
-            data = prepare(read, request, reading)
-            data = replace(data, problem=replace(data.problem, room=room_beside(limit, read)))
-        else:
-            whole = WholeTable(read, request, reading, limit, cluster, progress)
-            data, passes = whole.data, whole.passes
-            stack.callback(passes.close)
+        setting = request, reading, limit, cluster, progress
+        rows = HeldTable(read, *setting) if isinstance(read, Table) else WholeTable(read, *setting)
+        stack.callback(rows.close)
+        data = rows.data
         give_back(limit)
         check_level(good_enough, data.metric)
-        outcome = _race(data, whole, request, clock.share(0.6 if advice else 0.85), progress)
+        outcome = race(
+            data.problem,
+            data.split.folds,
+            model,
+            progress,
+            settings=settings,
+            budget=clock.share(0.6 if advice else 0.85),
+            seed=seed,
+            metric=data.metric,
+            passes=rows.split,
+        )
         progress("Fitting on all the rows")
-        if whole is not None:
-            last_split = whole.every_row()
-        elif cluster is not None:
-            passes, last_split = split_on_cluster(data.problem, data.split.order, limit, cluster)
-            stack.callback(passes.close)
-        trained, predicted = _fit(data, outcome, request, whole, last_split, progress)
-        if whole is not None:
-            trained.report["streaming"] = describe_streaming(trained.report, whole, outcome, limit)
-        if passes is not None and scheduler is not None:
-            trained.report["notes"].append(describe_cluster(passes.used_cluster, whole is not None))
+        trained, predicted = _fit(rows, outcome)
     give_back(limit)
     progress("Looking at the errors")
     add_comparisons(trained.report, data, outcome, seed, clock)
     trained.report["errors"] = _analyse(data, outcome, predicted, request, clock)
     if advice:
         place = folder.path if folder else None
-        command = request.command(table, reading, place)
-        trained.report.update(
-            _advise(data, outcome, trained.report, request, command, clock, progress)
+        found = advise(
+            data.problem,
+            data.split,
+            outcome,
+            trained.report["score"],
+            command=request.command(table, reading, place),
+            good_enough=good_enough,
+            seed=seed,
+            progress=progress,
+            budget=clock.share(0.9),
+            calibrate=Calibration.learn,
         )
+        trained.report.update(found)
         advise_memory(
             trained.report,
             limit,
@@ -141,40 +142,14 @@ def train(
     return trained
 
 
-def _race(
-    data: Prepared,
-    whole: WholeTable | None,
-    request: Request,
-    seconds: float | None,
-    progress: Progress,
-) -> Outcome:
-    return race(
-        data.problem,
-        data.split.folds,
-        request.model,
-        progress,
-        settings=request.settings,
-        budget=seconds,
-        seed=request.seed,
-        metric=data.metric,
-        passes=whole.split if whole else None,
-    )
-
-
-def _fit(
-    data: Prepared,
-    outcome: Outcome,
-    request: Request,
-    whole: WholeTable | None,
-    last_split: Split | None,
-    progress: Progress,
-) -> tuple[TrainedModel, np.ndarray]:
+def _fit(table: HeldTable | WholeTable, outcome: Outcome) -> tuple[TrainedModel, np.ndarray]:
     """Return the model, and the held-out rows' predictions as it would give them."""
+    data = table.data
     problem, split, rows, predicted = data.problem, data.split, outcome.rows, outcome.predicted
-    predictor = outcome.winner.fit(split.order, last_split)
+    predictor = outcome.winner.fit(split.order, table.every_row())
     y, weights = problem.y[rows], take(problem.weights, rows)
     used = {key: f for key, f in problem.features.items() if key[0] in predictor.encoder.columns}
-    interval = calibration = recall = None
+    interval = calibration = None
     if not problem.n_classes:
         interval = PredictionInterval.learn(
             y,
@@ -187,22 +162,8 @@ def _fit(
         )
     elif calibration := Calibration.learn(y, predicted, weights):
         predicted = calibration.apply(predicted)
-    if whole is None:
-        if split.copied_rows and problem.exposure is None:
-            recall = Recall.learn(problem, used, rows, predicted)
-        scores = describe_scores(
-            data.metric, predictor, data.answers, rows, predicted, outcome.widen, split.clusters
-        )
-        report = describe_findings(data, outcome, predictor, scores, request.seed)
-    else:
-        progress("Scoring the held-out rows")
-        census = whole.census
-        tested, scores = whole.score(outcome, predicted, predictor, calibration)
-        report = describe_findings(
-            data, outcome, predictor, scores, request.seed, census.class_sizes
-        )
-        report |= {"rows": census.rows, "rows_left_out": dict(census.left_out)}
-        report["split"]["rows"] = tested
+    recall = table.recall(used, rows, predicted)
+    report = table.findings(outcome, predicted, predictor, calibration)
     columns = tuple(column for column in data.columns if column.name in predictor.encoder.columns)
     profile = TableProfile.learn(data.frame, columns, split)
     parts = interval, report, calibration, profile, recall
@@ -225,30 +186,4 @@ def _analyse(
         cost_ratio=request.cost_ratio,
         clusters=data.split.clusters,
         seed=request.seed,
-    )
-
-
-def _advise(
-    data: Prepared,
-    outcome: Outcome,
-    report: Report,
-    request: Request,
-    command: str,
-    clock: Clock,
-    progress: Progress,
-) -> Report:
-    split = data.split
-    return advise(
-        data.problem,
-        outcome,
-        data.metric,
-        command=command,
-        good_enough=request.good_enough,
-        seed=request.seed,
-        progress=progress,
-        budget=clock.share(0.9),
-        groups=split.clusters if split.kind == "group" else None,
-        times=split.times,
-        score=report["score"],
-        calibrate=Calibration.learn,
     )

@@ -117,10 +117,14 @@ def _rare_class(errors: Report) -> Headline | None:
 
 def verdict_title(report: Report) -> str:
     if report["verdict"] == "variance" and promising_rows(report):
-        is_sampled = (report.get("streaming") or {}).get("lacks_memory")
-        return "It is short of memory" if is_sampled else "It is short of data"
+        return "It is short of memory" if lacks_memory(report) else "It is short of data"
     verdict: str = report["verdict"]
     return _VERDICTS.get(verdict, verdict).replace("columns", _inputs(report))
+
+
+def lacks_memory(report: Report) -> bool:
+    """Whether the model learned from a sample, for want of room for all the rows."""
+    return bool((report.get("streaming") or {}).get("lacks_memory"))
 
 
 def promising_rows(report: Report) -> Report | None:
@@ -201,7 +205,7 @@ def _suggestions(report: Report) -> list[Step]:
                 "A bad join, or one column sorted alone, parts the answers from their rows.",
             ),
         ]
-    if (report.get("streaming") or {}).get("lacks_memory") and not promising_rows(report):
+    if lacks_memory(report) and not promising_rows(report):
         share = percent(report["streaming"]["sample_rows"] / report["rows"], 1)
         why = f"It learned from {share} of your rows. A larger --memory lets it use more of them."
         found.append(Step("Give it more memory", why))

@@ -74,5 +74,9 @@ def some(items: Iterable[Any], most: int = _MOST_LISTED, total: int | None = Non
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + "." * (not text.endswith((".", "?")))
+    return capitalised(text) + "." * (not text.endswith((".", "?")))

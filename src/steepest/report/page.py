@@ -1,18 +1,13 @@
 """The report as one HTML file that has no script and loads nothing."""
 
-import functools
-import re
-from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
-from markupsafe import Markup, escape
+from markupsafe import escape
 
 from steepest.report import findings, scores, wording
 from steepest.report.blocks import Bar, Bars, Section
-from steepest.report.numbers import plural, quoted, short
+from steepest.report.numbers import quoted, short
 from steepest.report.scores import Report
 from steepest.report.sections import columns, improving, method, quality, weaknesses
-from steepest.report.text import safe
+from steepest.report.templating import fill
 
 _SECTIONS = {
     "How good it is": quality,
@@ -22,10 +17,7 @@ _SECTIONS = {
     "How it was tested": method,
 }
 _MOST_LEAKS = 3
-_LONG_WORD = 12  # Only longer ones may break inside a table
 _UNNAMED = "The table"  # What messages call a data frame
-_FLAG = re.compile(r"(?<![^\s(])--[a-z][a-z-]{0,14}\b( \d\b)?")
-_RANGE = re.compile(r"\([-\d.,%]{1,12} to [-\d.,%]{1,12}\)")
 
 
 def render(report: Report) -> str:
@@ -33,8 +25,7 @@ def render(report: Report) -> str:
     headline, score = findings.headline(report), report["score"]
     sections = [Section(title, list(part.points(report))) for title, part in _SECTIONS.items()]
     about = [short(report["table"], 80)] if report.get("table", _UNNAMED) != _UNNAMED else []
-    about += [plural(report["rows"], "row")] if "rows" in report else []
-    about += [plural(len(report["columns"]), "column")] if "columns" in report else []
+    about += wording.size(report)
     about += [wording.chosen_model(report)] if "model" in report else []
     bars = [Bar(*bar, "muted" if k else "main") for k, bar in enumerate(headline.bars)]
     leaks = findings.leaks(report)
@@ -65,38 +56,3 @@ def embed(report: Report) -> str:
     style = "width: 100%; height: 680px; border: 1px solid #e3e6ea; border-radius: 8px"
     page = escape(render(report))
     return f'<iframe title="Steepest report" sandbox style="{style}" srcdoc="{page}"></iframe>'
-
-
-def fill(template: str, **values: Any) -> str:
-    """Fill a template. `frame.html` needs a `title`, a list of facts `about` it, and `sections`."""
-    return _template(template).render(values)
-
-
-@functools.cache
-def _template(name: str) -> Template:
-    environment = Environment(
-        loader=PackageLoader("steepest.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else safe(value),
-    )
-    environment.filters["with_flags"] = _with_flags
-    environment.filters["with_detail"] = _with_detail
-    environment.tests["long"] = lambda text: any(len(word) > _LONG_WORD for word in text.split())
-    return environment.get_template(name)
-
-
-def _with_detail(text: str) -> Markup:
-    """Set a closing parenthesis, such as an action's settings, in smaller type."""
-    main, bracket, detail = safe(text).partition(" (")
-    if not (bracket and detail.endswith(")")):
-        return escape(safe(text))
-    return Markup('{} <span class="detail">({}</span>').format(main, detail)
-
-
-def _with_flags(text: str) -> Markup:
-    """Set command-line flags as code, and keep them and short ranges on one line."""
-    marked = _FLAG.sub(r"<code>\g<0></code>", str(escape(safe(text))))
-    return Markup(_RANGE.sub(r'<span class="whole">\g<0></span>', marked))

@@ -1,25 +1,18 @@
 """The results of `train`, `diagnose` and `evaluate` as text for a terminal or a notebook."""
 
-import shutil
-import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from steepest.report import findings, scores, wording
-from steepest.report.numbers import plural, quoted, sentence, short, some
+from steepest.report.numbers import quoted, sentence, short, some
 from steepest.report.scores import Report
+from steepest.report.terminal import CODE, Fact, fact_lines, paragraphs
 from steepest.report.text import safe
 
-Fact = tuple[str, str]  # A label of at most 10 letters, and its text
-
-_NARROWEST, _WIDEST = 60, 120
-_MARGIN = 11
-_CODE = "   "  # Starts a line that must stay whole, to be copied
 _MOST_OF_A_KIND = 2
 
 
 def describe_training(report: Report) -> str:
-    groups = (_subject(report), _result(report), _advice(report), _errors(report))
-    return "\n\n".join(filter(None, map(fact_lines, groups)))
+    return paragraphs(_subject(report), _result(report), _advice(report), _errors(report))
 
 
 def describe_evaluation(report: Report) -> str:
@@ -28,40 +21,19 @@ def describe_evaluation(report: Report) -> str:
     return "\n\n".join(filter(None, [fact_lines(facts), _score_table(report), notes]))
 
 
-def fact_lines(facts: Iterable[Fact]) -> str:
-    """Set each text beside its label, wrapped to the terminal."""
-    width = max(_NARROWEST, min(_WIDEST, shutil.get_terminal_size((_WIDEST, 0)).columns))
-    lines, last = [], ""
-    for name, text in facts:
-        margin, last = (name if name != last else "").ljust(_MARGIN), name
-        if text.startswith(_CODE):
-            lines.append(margin + safe(text))
-            continue
-        lines += textwrap.wrap(
-            safe(text),
-            width,
-            initial_indent=margin,
-            subsequent_indent=" " * _MARGIN + _CODE * (name == "Next"),
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-    return "\n".join(lines)
-
-
 def _subject(report: Report) -> Iterator[Fact]:
     leaks = findings.leaks(report)
     for leak in leaks[:_MOST_OF_A_KIND]:
         yield "Leak", f"{leak.title}. {leak.text}"
     if rest := (report.get("leaks") or [])[_MOST_OF_A_KIND:]:
         yield "Leak", f"Also {some(quoted(name) for leak in rest for name in leak['columns'])}."
-    if task := report.get("task"):
-        task += f" into {some(report['classes'])}" if report.get("classes") else ""
+    if report.get("task"):
+        task = wording.task_name(report)
         reason = report.get("task_reason")
         task += f" ({reason}; --task changes this)" if reason else ""
         yield "Target", f"{short(report['target'], 80)}: {task}" if report.get("target") else task
     if "rows" in report:
-        parts = [wording.rows_used(report)]
-        parts += [plural(len(report["columns"]), "column")] if "columns" in report else []
+        parts = [wording.rows_used(report), *wording.size(report)[1:]]
         parts += [f"{role} {report[role]}" for role in ("weight", "exposure") if report.get(role)]
         yield "Data", ", ".join(parts)
     if left_out := wording.left_out(report):
@@ -95,7 +67,7 @@ def _advice(report: Report) -> Iterator[Fact]:
     for rank, step in enumerate(findings.steps(report), 1):
         yield "Next", f"{rank}. {sentence(step.action)} {step.why}"
         for line in (step.apply or "").splitlines():
-            yield "Next", _CODE + line
+            yield "Next", CODE + line
     if report.get("will_not_help"):
         yield "No help", " ".join(report["will_not_help"][:_MOST_OF_A_KIND])
 

@@ -64,6 +64,17 @@ def settings(report: Report) -> list[str]:
     return [", ".join(map("{}={}".format, chosen, values))] if chosen else []
 
 
+def size(report: Report) -> list[str]:
+    """The rows and the columns, where the report has them."""
+    rows = [plural(report["rows"], "row")] if "rows" in report else []
+    return rows + ([plural(len(report["columns"]), "column")] if "columns" in report else [])
+
+
+def task_name(report: Report) -> str:
+    """As in "classification into no and yes"."""
+    return report["task"] + (f" into {some(report['classes'])}" if report.get("classes") else "")
+
+
 def rows_used(report: Report) -> str:
     left_out = report.get("rows_left_out", {})
     reasons = ", ".join(f"{count:,} with {reason}" for reason, count in left_out.items())

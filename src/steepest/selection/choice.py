@@ -9,7 +9,7 @@ from scipy.linalg import norm
 from scipy.optimize import minimize
 from scipy.special import xlogy
 
-from steepest.selection.problem import Problem
+from steepest.selection.problem import Problem, shares_of
 
 Choice = dict[tuple[int, int], float]  # The share of each chosen entry, and place on its path
 
@@ -36,8 +36,7 @@ class Judge:
         """Accuracy and its kin jump with chance, so classifiers are judged by log loss."""
         kind = {"classification": "log_loss", "count": "poisson_deviance"}.get(problem.task, "rmse")
         kind = {"mae": "mae", "rmse": "rmse", "r2": "rmse"}.get(metric or "", kind)
-        weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
-        return cls(kind, problem.y[rows], weights / weights.sum())
+        return cls(kind, problem.y[rows], shares_of(problem.weights, rows))
 
     def take(self, chosen: np.ndarray | slice) -> "Judge":
         return Judge(self.kind, self.y[chosen], self.share[chosen] / self.share[chosen].sum())
@@ -102,9 +101,8 @@ class Judge:
             slopes = values @ (judge.share * judge.slopes(mixed))
             # The shares add up to one, so what all the slopes have in common is only rounding
             slopes += 2 * pull * trial - slopes.mean()
-            return _SCALE * (
-                judge.loss(mixed) + pull * trial @ trial
-            ) / least, _SCALE * slopes / least
+            loss = judge.loss(mixed) + pull * trial @ trial
+            return _SCALE * loss / least, _SCALE * slopes / least
 
         even = np.full(len(usable), 1 / len(usable))
         total = {"type": "eq", "fun": lambda trial: trial.sum() - 1, "jac": np.ones_like}

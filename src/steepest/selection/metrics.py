@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import logit, stdtrit, xlogy
 
 from steepest.errors import InputError, suggest
-from steepest.selection.problem import Task
+from steepest.selection.problem import Problem, Task, take
 
 
 class Part(NamedTuple):
@@ -254,6 +254,18 @@ def score(
     return score_parts(name, Scored.of(Part(y, predicted, share, clusters)), widen)
 
 
+def score_rows(
+    name: str,
+    problem: Problem,
+    rows: np.ndarray,
+    predicted: np.ndarray,
+    widen: float = 1.0,
+    clusters: np.ndarray | None = None,
+) -> dict[str, Any]:
+    """As `score`, for what was predicted for these rows of a problem."""
+    return score(name, problem.y[rows], predicted, take(problem.weights, rows), widen, clusters)
+
+
 def score_parts(name: str, rows: Scored, widen: float = 1.0) -> dict[str, Any]:
     """As `score`, holding one part at a time."""
     metric = METRICS[name]
@@ -306,6 +318,5 @@ def _wilson(value: float, error: float, effective_rows: float) -> tuple[float, f
         effective_rows = value * (1 - value) / error**2
     pull = 1.96**2 / effective_rows
     half = math.sqrt(pull * value * (1 - value) + pull**2 / 4)
-    return max(0, (value + pull / 2 - half) / (1 + pull)), min(
-        1, (value + pull / 2 + half) / (1 + pull)
-    )
+    low, high = ((value + pull / 2 + side) / (1 + pull) for side in (-half, half))
+    return max(0, low), min(1, high)

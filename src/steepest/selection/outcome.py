@@ -13,7 +13,14 @@ import numpy as np
 from steepest.core.engine.threads import run_tasks
 from steepest.selection.candidates.split import Split
 from steepest.selection.choice import Choice, choose, choose_without
-from steepest.selection.folds import N_FOLDS, Fold, held_out_rows, runs_forward
+from steepest.selection.folds import (
+    N_FOLDS,
+    SHARED_TRAINING,
+    Fold,
+    fold_numbers,
+    held_out_rows,
+    runs_forward,
+)
 from steepest.selection.predictor import Member, Predictor
 from steepest.selection.problem import Problem
 from steepest.selection.recipes import Recipe, fit_on, fit_recipe
@@ -58,12 +65,7 @@ class Outcome:
 
     @property
     def widen(self) -> float:
-        """The factor on a score's standard error, for rows that also trained the other folds.
-
-        Their errors are correlated. In simulations of 40 to
-        1,000 rows, plain 95% intervals covered about 92%, and needed about this much more width.
-        """
-        return 1.2 if self.n_folds > 1 else 1.0
+        return SHARED_TRAINING if self.n_folds > 1 else 1.0
 
 
 def conclude(
@@ -88,8 +90,7 @@ def conclude(
         return [(share, finalists[i], places[i][place]) for (i, place), share in choice.items()]
 
     is_forward = runs_forward(folds)
-    sizes = [len(fold.test) for fold in folds]
-    fold_of = np.repeat(np.arange(len(folds)), sizes) if len(folds) > 1 else rows % N_FOLDS
+    fold_of = fold_numbers(folds) if len(folds) > 1 else rows % N_FOLDS
     parts = parts_of(choose(judge, paths, may_blend=may_blend))
     own = _blended(parts)
     predicted = own.copy()
@@ -101,7 +102,7 @@ def conclude(
 
     run_tasks(predict_fold, int(fold_of.max()) + 1)
     # In time, the last fold has no earlier one to choose for it. It only chooses for the others.
-    scored = slice(-sizes[-1] if is_forward else None)
+    scored = slice(-len(folds[-1].test) if is_forward else None)
     trials = [
         Trial(
             recipe := runner.recipe_at(place),

@@ -161,3 +161,12 @@ class Predictor(Stored):
         self._expect("shares", (len(self.members),))
         if self.rows < 1 or not (self.shares >= 0).all():
             raise InputError("the shares of the blend are invalid")
+
+
+def named_classes(
+    probabilities: np.ndarray, positive: int | None = None, threshold: float | None = None
+) -> np.ndarray:
+    """Each row's likeliest class; or, of two, `positive` wherever it reaches the `threshold`."""
+    if positive is None or threshold is None:
+        return probabilities.argmax(axis=1)
+    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)

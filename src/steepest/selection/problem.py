@@ -74,3 +74,14 @@ class Problem:
 
 def take(values: np.ndarray | None, rows: np.ndarray | slice) -> np.ndarray | None:
     return None if values is None else values[rows]
+
+
+def shares_of(weights: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
+    """The weights of these rows, scaled to add up to one."""
+    chosen = np.ones(len(rows)) if weights is None else weights[rows]
+    return chosen / (chosen.sum() or 1)
+
+
+def thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    """Evenly spaced rows, at most so many."""
+    return rows[:: 1 + len(rows) // most]

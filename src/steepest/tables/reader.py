@@ -91,10 +91,10 @@ def name_of(source: Any) -> str:
 class Wanted:
     """Which columns to type. The fields are the keywords of `load_table`."""
 
-    expect: Sequence[Column] | None
-    optional: Collection[str]
-    only: Collection[str] | None
-    skip: Collection[str]
+    expect: Sequence[Column] | None = None
+    optional: Collection[str] = ()
+    only: Collection[str] | None = None
+    skip: Collection[str] = ()
 
     def among(self, name: str, found: Source) -> list[tuple[str, Column | None]]:
         """This file's name for each, with its remembered meaning."""

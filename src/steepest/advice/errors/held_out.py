@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from steepest.selection.predictor import named_classes
 from steepest.selection.problem import Problem, Task
 
 _TINY = 1e-15
@@ -45,10 +46,7 @@ class HeldOut:
     @cached_property
     def chosen(self) -> np.ndarray:
         """The class that the model names for each row."""
-        if self.positive is None or self.threshold is None:
-            return self.predicted.argmax(axis=1)
-        named = self.predicted[:, self.positive] >= self.threshold
-        return np.where(named, self.positive, 1 - self.positive)
+        return named_classes(self.predicted, self.positive, self.threshold)
 
     @cached_property
     def errors(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from steepest.advice.errors.conditions import Binned
 from steepest.advice.errors.held_out import HeldOut
 from steepest.selection.metrics import METRICS, METRICS_OF_TASK
 from steepest.selection.predictor import Predictor
-from steepest.selection.problem import Problem, take
+from steepest.selection.problem import Problem, shares_of, take
 from steepest.tables.encoding.features import Categories, Feature, WordCounts
 
 MOST_COLUMNS = 40
@@ -62,8 +62,7 @@ def column_importance(
     donors = np.concatenate([np.roll(rows, 1 + k % (len(rows) - 1)) for k in range(shuffles)])
     plain, *shuffled = _predict_shuffled(problem, predictor, own, donors, [None, *names])
 
-    weights = np.ones(len(own)) if problem.weights is None else problem.weights[own]
-    share, measure = weights / weights.sum(), METRICS[metric].measure
+    share, measure = shares_of(problem.weights, own), METRICS[metric].measure
     error, influence = measure(problem.y[own], plain, share)
     columns: list[dict[str, Any]] = []
     for name, predicted in zip(names, shuffled, strict=True):

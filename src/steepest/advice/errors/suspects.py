@@ -7,9 +7,8 @@ from scipy.stats import rankdata
 from steepest.advice.errors.held_out import HeldOut
 
 _SLOPES = np.geomspace(0.3, 60, 40)
-_OFFSETS = np.array(
-    [0, 0.5, 1, 2]
-)  # Among many classes, a near tie is wrong more than half the time
+# Among many classes, a near tie is wrong more than half the time
+_OFFSETS = np.array([0, 0.5, 1, 2])
 _FLOORS = np.append(0, np.geomspace(1e-4, 0.25, 25))
 _CLEAR = 5.4  # Twice the log-likelihood ratio that chance passes once in 100, for a rate of zero
 _GOOD, _FAIR = 0.4, 0.8  # Mistakes, as a share of those from naming the commonest class

@@ -13,10 +13,11 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from steepest.advice.breakdown import Breakdown, Step
 from steepest.advice.estimators.examples import Examples, seeded
 from steepest.advice.estimators.subject import cross_validate
-from steepest.advice.yardstick import HeldOut, Yardstick, shares
+from steepest.advice.yardstick import HeldOut, Yardstick
 from steepest.core import frames
 from steepest.errors import InputError, suggest
-from steepest.selection.folds import held_out_rows
+from steepest.selection.folds import fold_numbers, held_out_rows
+from steepest.selection.problem import shares_of
 
 _MOST_PARTS = 200
 
@@ -53,9 +54,10 @@ def ablation(
     before = cross_validate(examples, folds)[0]
     rows = held_out_rows(folds)
     problem, steps = examples.problem, _removable(estimator)
-    part = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
     cluster = rows if examples.groups is None else examples.groups[rows]
-    held_out = HeldOut(problem.y[rows], shares(problem.weights, rows), part, cluster)
+    held_out = HeldOut(
+        problem.y[rows], shares_of(problem.weights, rows), fold_numbers(folds), cluster
+    )
     stick = Yardstick.of(examples.metric, held_out.y)
 
     def without(members: Sequence[Any]) -> np.ndarray:

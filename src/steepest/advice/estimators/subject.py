@@ -7,13 +7,11 @@ from steepest.advice.estimators.examples import Examples
 from steepest.advice.estimators.remedies import Remedies
 from steepest.advice.subject import Fit, Option, Subject
 from steepest.errors import InputError
-from steepest.selection.folds import Fold, folds_holding, held_out_rows
-from steepest.selection.metrics import score
-from steepest.selection.problem import take
+from steepest.selection.folds import SHARED_TRAINING, Fold, folds_holding, held_out_rows
+from steepest.selection.metrics import score_rows
 
 _ENOUGH_TO_SCORE = 50_000  # Held-out rows
 _ENOUGH_TO_COMPARE = 4_000
-_SHARED_TRAINING = 1.2  # On the score's standard error: held-out rows trained the other folds
 
 
 def cross_validate(examples: Examples, folds: list[Fold]) -> tuple[np.ndarray, Fit]:
@@ -44,7 +42,6 @@ def subject_of(examples: Examples, folds: list[Fold], most_rows: int) -> Subject
     problem, groups, deep = examples.problem, examples.groups, is_deep(examples.estimator)
     remedies = (DeepRemedies if deep else Remedies)(examples, folds[-1].train)
     rows = held_out_rows(folds)
-    answers = problem.y[rows], predicted, take(problem.weights, rows)
     clusters = rows if groups is None else groups[rows]  # A splitter may test a row twice
     penalty = remedies.penalty
     return Subject(
@@ -54,7 +51,7 @@ def subject_of(examples: Examples, folds: list[Fold], most_rows: int) -> Subject
         Option(
             fit, penalty=remedies.place(penalty.value) if penalty else None, predicted=predicted
         ),
-        score(examples.metric, *answers, _SHARED_TRAINING, clusters),
+        score_rows(examples.metric, problem, rows, predicted, SHARED_TRAINING, clusters),
         remedies.all(),
         most_rows,
         len(few_folds(folds)) if deep else folds_holding(_ENOUGH_TO_COMPARE, folds),

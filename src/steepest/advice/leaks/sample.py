@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from steepest.advice.arrays import as_numbers, ranks_of
-from steepest.advice.splits.choice import Split
+from steepest.advice.splits.choice import SplitPlan
 from steepest.tables.table import Column
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 3000, 400, 300_000
@@ -45,7 +45,7 @@ def draw_sample(
     frame: pl.DataFrame,
     columns: list[Column],
     y: np.ndarray,
-    split: Split,
+    split: SplitPlan,
     is_class: bool,
     neighbours: np.ndarray | None = None,
 ) -> Sample:

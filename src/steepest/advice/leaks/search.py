@@ -11,7 +11,7 @@ from steepest.advice.arrays import ranks_of
 from steepest.advice.leaks.formulas import find_formula
 from steepest.advice.leaks.lookups import find_bands, find_class_rule, find_recoding
 from steepest.advice.leaks.sample import Sample, Suspect, draw_sample
-from steepest.advice.splits.choice import Split
+from steepest.advice.splits.choice import SplitPlan
 from steepest.tables.table import Column
 
 _FEWEST_ROWS = 20
@@ -29,7 +29,7 @@ def find_leaks(
     frame: pl.DataFrame,
     columns: list[Column],
     y: np.ndarray,
-    split: Split,
+    split: SplitPlan,
     *,
     is_class: bool,
     keep: Collection[str] = (),

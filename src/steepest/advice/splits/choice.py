@@ -24,7 +24,9 @@ Choice = Column | Literal["auto", "none"]
 
 
 @dataclass(frozen=True)
-class Split:
+class SplitPlan:
+    """How a table's rows are parted into folds, and why."""
+
     kind: Literal["random", "group", "time"]
     column: str | None
     reason: str
@@ -46,7 +48,7 @@ def choose_split(
     time: Choice = "auto",
     seed: int = 0,
     survey: Survey | None = None,
-) -> Split:
+) -> SplitPlan:
     """Split by entity, by time or at random. `columns` are all but the target, ids included.
 
     Rows are copies if they agree in the target and in the columns that are `learned_from`.
@@ -64,7 +66,7 @@ def choose_split(
         order = np.concatenate(folds[0])
         stretch = np.empty(n, np.int64)
         stretch[order] = np.arange(n) * min(n, _STRETCHES) // n
-        return Split(
+        return SplitPlan(
             kind, name, reason, folds, order, stretch, copied, np.fmax(times, np.nanmin(times))
         )
     units = originals
@@ -74,7 +76,7 @@ def choose_split(
     if name is not None and units is not None and units.max() == 0:
         raise InputError(f"--group {name!r} needs at least two groups.")
     folds = random_folds(n, seed, y if is_class else None, units)
-    return Split(kind, name, reason, folds, np.arange(n), units, copied)
+    return SplitPlan(kind, name, reason, folds, np.arange(n), units, copied)
 
 
 def count_copies(survey: Survey, columns: list[Column]) -> int:
@@ -144,8 +146,7 @@ def _entities(cells: pl.Series, originals: np.ndarray | None) -> np.ndarray:
         size = 3 * n + 1
         links = sparse.coo_array((np.ones(n), (codes, 2 * n + 1 + originals)), (size, size))
         joined = connected_components(links, directed=False)[1][codes]
-        if np.bincount(joined).max() <= max(
-            n / 4, np.bincount(codes).max()
-        ):  # Or none is left to test
+        most = max(n / 4, np.bincount(codes).max())  # Or none is left to test
+        if np.bincount(joined).max() <= most:
             codes = joined
     return np.unique(codes, return_inverse=True)[1]

@@ -27,7 +27,7 @@ _RUN_ROWS = 2000
 
 
 @dataclass(frozen=True)
-class Rows:
+class UsableRows:
     """The usable rows of one part."""
 
     frame: pl.DataFrame
@@ -37,7 +37,7 @@ class Rows:
 
 def usable_rows(
     stream: TableStream, question: Question, wanted: Sequence[Column]
-) -> Iterator[Rows]:
+) -> Iterator[UsableRows]:
     """Every part, with these columns even if they are dropped. A bad target stops it."""
     start, typed = 0, {column.name for column in stream.columns}
     dropped = [column for column in wanted if column.name not in typed]
@@ -47,7 +47,7 @@ def usable_rows(
         # Equal cells hash alike only if they have one type
         added = (dropped_cells(part, c).cast(types[c.name], strict=False) for c in dropped)
         frame = part.frame.hstack(list(added))
-        yield Rows(
+        yield UsableRows(
             frame[answers.rows] if answers.left_out else frame, answers, start + answers.rows
         )
         start += frame.height
@@ -68,7 +68,7 @@ class Census:
         self._gaps = np.zeros(len(self._numbers), bool)
         empty = pl.DataFrame(schema={"level": pl.String, "count": pl.Int64})
         self._levels = {c.name: empty for c in question.columns if c.kind == "category"}
-        self.run: Rows | None = None  # Rows that are neighbours in the file
+        self.run: UsableRows | None = None  # Rows that are neighbours in the file
 
         thinned = thinned_labels(frame, question.splitters, n_rows, drawn_rows)[:_MOST_DRAWS]
         self._by_value = {name: Draw(drawn_rows, n_rows) for name in thinned}
@@ -80,7 +80,7 @@ class Census:
         if not self._hashed or 2 * head.select(self._hashed).n_unique() < head.height:
             self._hashed = names
 
-    def see(self, rows: Rows) -> None:
+    def see(self, rows: UsableRows) -> None:
         self.left_out.update(rows.answers.left_out)
         frame, y = rows.frame, rows.answers.y
         if not len(y):
@@ -106,7 +106,9 @@ class Census:
         self._by_content.see(frame, y, content_hash(frame, self._hashed, y))
         if self.run is None or len(self.run.positions) < min(len(y), _RUN_ROWS):
             answers = replace(rows.answers, y=y[:_RUN_ROWS].copy())
-            self.run = Rows(frame[np.arange(len(answers.y))], answers, rows.positions[:_RUN_ROWS])
+            self.run = UsableRows(
+                frame[np.arange(len(answers.y))], answers, rows.positions[:_RUN_ROWS]
+            )
 
     def _see_answers(self, answers: Answers) -> None:
         target, y = self._question.target, answers.y

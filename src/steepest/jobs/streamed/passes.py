@@ -24,6 +24,10 @@ from steepest.tables.encoding.forms import DenseForm, EncodedRows, Form, dense
 from steepest.tables.memory import Memory
 
 _LARGEST_IN_FLOAT64 = 1e9  # Bytes. Features are standardised, so float32 loses nothing that matters
+_CLUSTER_UNUSED = (
+    "The cluster was not used: it fits only linear models, discriminant analysis and "
+    "naive Bayes on text."
+)
 
 # Each part's usable rows as a problem, and which of them a model that is to be scored learns from
 Parts = Callable[[], Iterable[tuple[Problem, np.ndarray]]]
@@ -35,7 +39,7 @@ class Passes:
     def __init__(
         self, parts: Parts, whole: Predictor, mean_weight: float, part_bytes: int, cluster: Any
     ) -> None:
-        self.whole, self.used_cluster = whole, False
+        self.whole, self._used_cluster = whole, False
         self.n_learned_from = 0  # By a model that is to be scored
         self._parts, self._mean_weight = parts, mean_weight
         self._part_bytes, self._cluster = part_bytes, cluster
@@ -47,6 +51,12 @@ class Passes:
     def close(self) -> None:
         self._shared.clear()
         self._files.close()
+
+    def notes(self, if_used: str) -> list[str]:
+        """What the report says of the cluster, if there is one."""
+        if self._cluster is None:
+            return []
+        return [if_used if self._used_cluster else _CLUSTER_UNUSED]
 
     def fit(self, estimator: Any, form: Form, scale: Scale, *, to_be_scored: bool) -> None:
         if isinstance(form, DenseForm) and self.whole.encoder.is_dense(self.whole.rows):
@@ -63,7 +73,7 @@ class Passes:
             if self._cluster is not None:
                 if key not in self._shared:
                     self._shared[key] = self._cluster.share(rows)
-                rows, self.used_cluster = self._shared[key], True
+                rows, self._used_cluster = self._shared[key], True
             if getattr(estimator, "warm_start", False) and "coef_" not in vars(estimator):
                 vars(estimator).update(self._last.get(key, {}))
             estimator.fit(rows, "y", weight)

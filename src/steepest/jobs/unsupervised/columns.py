@@ -9,6 +9,7 @@ import polars as pl
 from steepest.jobs.unsupervised.whole import COPIES, Whole, width_of
 from steepest.jobs.usable import as_names, one_role_each, usable_columns
 from steepest.tables.memory import Memory
+from steepest.tables.reader import Wanted
 from steepest.tables.stream import open_table, stream_table
 from steepest.tables.table import Column, Kind, ReadOptions, Table
 
@@ -63,7 +64,7 @@ def read_columns(
             return choice
         choice = replace(choice, table=opened.take([]))
         del opened  # Its matrix would not fit, so it makes room for a stream
-        opened = stream_table(source, reading, limit, skip=drop, copies=COPIES, seed=seed)
+        opened = stream_table(source, reading, limit, Wanted(skip=drop), COPIES, seed)
 
     whole, frame = Whole(opened, limit, width), opened.sample.frame
     least = {c.name: _RARE_ROWS for c in choice.columns if _hardly_varies(frame[c.name])}

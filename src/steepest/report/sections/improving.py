@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from steepest.report import charts, findings, scores
 from steepest.report.blocks import Chart, Point, Range, Ranges, Table, Tone
-from steepest.report.numbers import number, sentence
+from steepest.report.numbers import capitalised, number
 from steepest.report.scores import Report
 
 _AS_GOOD = 0.005  # Of the loss
@@ -21,14 +21,13 @@ def points(report: Report) -> Iterator[Point]:
 
 
 def _axis_title(score: Report) -> str:
-    return sentence(f"{scores.metric_name(score['metric'])} ({scores.direction(score)})")[:-1]
+    return capitalised(f"{scores.metric_name(score['metric'])} ({scores.direction(score)})")
 
 
 def _more_rows(report: Report) -> Point:
     curve, score, forecasts = report["learning_curve"], report["score"], report.get("more_data", [])
-    streaming = report.get("streaming") or {}
     today = report.get("rows") or curve["rows"][-1]
-    today = streaming["sample_rows"] if streaming.get("lacks_memory") else today
+    today = report["streaming"]["sample_rows"] if findings.lacks_memory(report) else today
     ahead = [score | {"factor": 1}, *(score | each for each in forecasts)]
     names = {"rows": "factor", "held_out": "value", "low": "low", "high": "high"}
     svg = charts.learning_curve(
@@ -46,7 +45,7 @@ def _more_rows(report: Report) -> Point:
         )
         for each in ahead
     ]
-    header = ("Rows", sentence(scores.metric_name(score["metric"]))[:-1], "Likely range")
+    header = ("Rows", capitalised(scores.metric_name(score["metric"])), "Likely range")
     title, text = "More rows would help little" if "advice" in report else "The effect of rows", []
     if more := findings.promising_rows(report):
         title = f"More rows {'would' if more['helps'] else 'may'} help"
@@ -56,7 +55,7 @@ def _more_rows(report: Report) -> Point:
         "The model was trained again on fewer rows, and the trend carried forward. "
         "The flatter the blue line, the less there is to gain."
     )
-    if streaming.get("lacks_memory"):
+    if findings.lacks_memory(report):
         text.append(
             f"It learned from a sample of {today:,}. You have {report['rows']:,} rows, and more "
             "--memory makes the sample larger."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from steepest.report import findings, scores, wording
 from steepest.report.blocks import Facts, Point, Table
-from steepest.report.numbers import number, percent, plural, sentence, some
+from steepest.report.numbers import capitalised, number, percent, plural, sentence, some
 from steepest.report.scores import Report
 
 _OUTCOMES = {"finished": "Ran to the end", "dropped": "Fell behind early", "skipped": "Not run"}
@@ -23,7 +23,7 @@ def _scores(report: Report) -> Point:
     pairs, split = scores.pairs(report), report.get("split") or {}
     rows = [
         (
-            sentence(scores.metric_name(metric))[:-1],
+            capitalised(scores.metric_name(metric)),
             scores.value(pair["score"]),
             scores.interval(pair["score"]),
             scores.value(pair["baseline"]) if pair.get("baseline") else "-",
@@ -67,7 +67,7 @@ def _candidates(report: Report) -> Point:
     shown = [e for e in entries if best[e[kind]] is e]
     rows = [
         (
-            sentence(wording.model_name(entry[kind], report["task"]))[:-1],
+            capitalised(wording.model_name(entry[kind], report["task"])),
             _outcome(entry, sum(e["share"] for e in entries if e[kind] == entry[kind])),
             number(entry["loss"], 4) if entry["status"] == "finished" else "-",
         )
@@ -82,7 +82,7 @@ def _candidates(report: Report) -> Point:
     if report.get("streaming"):
         text[0] = f"{plural(tried, 'model')} ran. The table has the best of each kind."
         notes = [n or _learned_from(report, e) for n, e in zip(notes, shown, strict=True)]
-    header = ("Kind of model", "Outcome", sentence(scores.metric_name(entries[0]["metric"]))[:-1])
+    header = ("Kind of model", "Outcome", capitalised(scores.metric_name(entries[0]["metric"])))
     table = Table(
         header,
         rows,
@@ -112,8 +112,7 @@ def _facts(report: Report) -> Iterator[tuple[str, list[str]]]:
         yield "Rows", [wording.rows_used(report)]
     yield "Memory", wording.streaming(report)
     if report.get("task_reason"):
-        classes = f" into {some(report['classes'])}" if report.get("classes") else ""
-        yield "Task", [sentence(f"{report['task']}{classes} ({report['task_reason']})")[:-1]]
+        yield "Task", [capitalised(f"{wording.task_name(report)} ({report['task_reason']})")]
     if report.get("columns"):
         kinds = Counter(column["kind"] for column in report["columns"])
         counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
@@ -125,6 +124,6 @@ def _facts(report: Report) -> Iterator[tuple[str, list[str]]]:
     yield "Left out", wording.left_out(report)
     yield "Reading", report.get("reading", [])
     if "model" in report:
-        yield "Model", [sentence(wording.chosen_model(report))[:-1], *wording.settings(report)]
+        yield "Model", [capitalised(wording.chosen_model(report)), *wording.settings(report)]
     yield "Experiments", report.get("advice_notes", [])
     yield "Seed", [str(report["seed"])] if "seed" in report else []

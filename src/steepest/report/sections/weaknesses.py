@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from steepest.report import wording
 from steepest.report.blocks import Bar, Bars, Point, Table
-from steepest.report.numbers import exact, percent, plural, sentence, short, with_unit
+from steepest.report.numbers import capitalised, exact, percent, plural, short, with_unit
 from steepest.report.scores import Report
 
 _MOST_SUSPECTS = 30
@@ -33,7 +33,7 @@ def _slices(report: Report, errors: Report) -> Point:
 
     bars = [
         Bar(
-            sentence(wording.slice_name(found))[:-1],
+            capitalised(wording.slice_name(found)),
             found["error"],
             show(found["error"]),
             "accent",

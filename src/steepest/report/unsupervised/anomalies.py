@@ -7,7 +7,7 @@ from typing import Any
 from steepest.report.blocks import Bar, Bars, Chart, Point, Section, Table
 from steepest.report.numbers import exact, percent, plural, quoted, rough, short, some
 from steepest.report.scores import Report
-from steepest.report.summary import Fact
+from steepest.report.terminal import Fact
 from steepest.report.unsupervised.page import Result, Verdict, render_page, render_text, scale_facts
 
 _IN_TERMINAL, _IN_PAGE = 6, 12

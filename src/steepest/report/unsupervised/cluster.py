@@ -8,7 +8,7 @@ import numpy as np
 from steepest.report.blocks import Bar, Chart, Exhibit, Point, Section, Table
 from steepest.report.numbers import exact, percent, plural, sentence, short, some, with_unit
 from steepest.report.scores import Report
-from steepest.report.summary import Fact
+from steepest.report.terminal import Fact
 from steepest.report.unsupervised.page import Result, Verdict, render_page, render_text, scale_facts
 
 Entry = dict[str, Any]

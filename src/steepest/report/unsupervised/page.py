@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from steepest.report import summary, wording
+from steepest.report import wording
 from steepest.report.blocks import Bar, Bars, Facts, Point, Section
 from steepest.report.numbers import plural, short, some
 from steepest.report.scores import Report
-from steepest.report.summary import Fact
+from steepest.report.terminal import Fact, paragraphs
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,14 @@ def render_page(
     method: Iterable[Fact] = (),
 ) -> str:
     """The report's `notes` follow the cards; what went in, and the `method`, end the page."""
-    from steepest.report.page import fill
+    from steepest.report.templating import fill
 
     facts = [*data_facts(report), *(("Reading", note) for note in report.get("reading", ()))]
     lines: dict[str, list[str]] = {}
     for name, text in (*facts, *method):
         lines.setdefault(name, []).append(text)
     made = Section("How it was made", [Point("What went in", [], [Facts(list(lines.items()))])])
-    about = [*([short(report["table"], 80)] if report.get("table") else []), *_size(report)]
+    about = [*([short(report["table"], 80)] if report.get("table") else []), *wording.size(report)]
     about += ["read in parts, with some figures from a sample"] * ("streaming" in report)
     return fill(
         "unsupervised.html",
@@ -68,12 +68,11 @@ def render_text(report: Report, *groups: Iterable[Fact]) -> str:
     Text that starts with three spaces is not wrapped, and so can be a row of a table.
     """
     notes = [("Note", note) for note in report.get("notes", ())]
-    blocks = (summary.fact_lines(iter(group)) for group in (data_facts(report), *groups, notes))
-    return "\n\n".join(filter(None, blocks))
+    return paragraphs(data_facts(report), *groups, notes)
 
 
 def data_facts(report: Report) -> list[Fact]:
-    facts = [("Data", ", ".join(size))] if (size := _size(report)) else []
+    facts = [("Data", ", ".join(size))] if (size := wording.size(report)) else []
     if left_out := wording.left_out(report):
         facts.append(("Left out", "; ".join(left_out)))
     if report.get("unskewed"):
@@ -93,8 +92,3 @@ def scale_facts(report: Report, on_every_row: str, on_sample: str) -> list[Fact]
     if report.get("on_cluster"):
         facts.append(("Dask", "The last fit ran on the cluster. The table was read here."))
     return facts
-
-
-def _size(report: Report) -> list[str]:
-    size = [plural(report["rows"], "row")] if "rows" in report else []
-    return size + ([plural(len(report["columns"]), "column")] if "columns" in report else [])

@@ -7,7 +7,7 @@ from steepest.report import wording
 from steepest.report.blocks import Bar, Bars, Point, Section, Table
 from steepest.report.numbers import exact, number, percent, plural, quoted, short, some
 from steepest.report.scores import Report
-from steepest.report.summary import Fact
+from steepest.report.terminal import Fact
 from steepest.report.unsupervised.page import Result, Verdict, render_page, render_text
 
 _MEASURES = {

@@ -7,7 +7,7 @@ from typing import Any
 from steepest.report.blocks import Bar, Bars, Chart, Point, Range, Ranges, Section, Table
 from steepest.report.numbers import percent, plural, quoted, short, some
 from steepest.report.scores import Report
-from steepest.report.summary import Fact
+from steepest.report.terminal import Fact
 from steepest.report.unsupervised.page import Result, Verdict, render_page, render_text, scale_facts
 
 _MOST_EXPLAINED = 6
@@ -16,7 +16,7 @@ _MOST_BARS = 4
 _MOST_PLOTTED = 60
 
 
-def describe_reduction(report: Report) -> str:
+def describe(report: Report) -> str:
     noun, count = _noun(report), report["components"]
     result = f"{_subject(report)} {percent(report['variance_kept'])} {_object(report)}"
     parts: list[Fact] = [("Loadings", f"Each {noun}'s share of the variance, and its columns")]
@@ -45,7 +45,7 @@ def _scale(report: Report) -> list[Fact]:
     )
 
 
-def render_reduction(report: Report) -> str:
+def render(report: Report) -> str:
     noun, shares = _noun(report), report["variance"]
     bars = [
         Bar(f"{noun.title()} {place + 1}", share, percent(share))

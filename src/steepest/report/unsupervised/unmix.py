@@ -5,7 +5,7 @@ from typing import Any
 from steepest.report.blocks import Bar, Chart, Point, Section, Table
 from steepest.report.numbers import percent, plural, short, some
 from steepest.report.scores import Report
-from steepest.report.summary import Fact
+from steepest.report.terminal import Fact
 from steepest.report.unsupervised.page import Result, Verdict, render_page, render_text
 
 _MOST_SHOWN = 12
@@ -17,7 +17,7 @@ _SHAPES = {
 }
 
 
-def describe_unmixing(report: Report) -> str:
+def describe(report: Report) -> str:
     sources = report["sources"]
     lines = [
         ("Sources", f"   {s['file']}  {percent(s['share']):>4} of the sound, {_SHAPES[s['shape']]}")
@@ -29,7 +29,7 @@ def describe_unmixing(report: Report) -> str:
     return render_text(report, [_recording(report), ("Result", result)], lines)
 
 
-def render_unmixing(report: Report) -> str:
+def render(report: Report) -> str:
     sources = report["sources"]
     result = Result(
         "Found",

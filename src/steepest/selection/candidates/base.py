@@ -12,7 +12,7 @@ import numpy as np
 from steepest.core import parameters as rule
 from steepest.selection.candidates.split import Split
 from steepest.selection.predictor import Member, Scale
-from steepest.selection.problem import Problem, Task
+from steepest.selection.problem import Problem, Task, thinned
 from steepest.tables.encoding.encoder import Encoder, Matrix
 from steepest.tables.encoding.forms import Form, added_features, extended_cells
 
@@ -56,10 +56,7 @@ class Shape:
     def of(cls, problem: Problem, rows: np.ndarray | None = None, effort: float = 1.0) -> "Shape":
         """Of the whole table, as far as these rows of it tell."""
         rows = np.arange(len(problem.y)) if rows is None else rows
-        y, encoder = (
-            problem.y[rows],
-            Encoder.learn(problem.features, rows[:: 1 + len(rows) // _SAMPLE_ROWS]),
-        )
+        y, encoder = problem.y[rows], Encoder.learn(problem.features, thinned(rows, _SAMPLE_ROWS))
         is_skewed = problem.task == "regression" and problem.least > 0
         is_skewed = bool(is_skewed and _skew(y) > max(_SKEWED, abs(_skew(np.log(y)))))
         counts = len(encoder.numbers), len(encoder.categories), encoder.word_width, encoder.width

@@ -29,9 +29,7 @@ class Network(FittedOnce):
         "layers": Setting(2, rule.whole_number(1, 8)),
         "penalty": Setting(20.0, between(0, 1e6)),  # On the sum of the rows' losses
         "epochs": Setting(30, rule.whole_number(1, 100_000)),
-        "knots": Setting(
-            0, rule.whole_number(0, 100)
-        ),  # As in the linear model: a head start on sharp bends
+        "knots": Setting(0, rule.whole_number(0, 100)),  # Splines: a head start on sharp bends
         "log_target": LOG_TARGET,
         "sharpness": SHARPNESS,
     }

@@ -50,26 +50,21 @@ def open_table(
     pieces = Pieces(source, options, memory, expect or ())
     if _fits(pieces.size(), memory, copies):
         return load_table(pieces.source, options, verbatim=verbatim, **vars(wanted))
-    return stream_table(
-        pieces.source, options, memory, verbatim=verbatim, copies=copies, seed=seed, **vars(wanted)
-    )
+    return stream_table(pieces.source, options, memory, wanted, copies, seed, verbatim=verbatim)
 
 
 def stream_table(
     source: Any,
     options: ReadOptions,
     memory: Memory,
+    wanted: Wanted,
+    copies: float,
+    seed: int,
     *,
-    expect: Sequence[Column] | None = None,
-    optional: Collection[str] = (),
-    only: Collection[str] | None = None,
-    skip: Collection[str] = (),
     verbatim: bool = True,
-    copies: float = 8,
-    seed: int = 0,
 ) -> TableStream:
     """`open_table` for a table that is known not to fit."""
-    wanted = Wanted(expect, optional, only, skip)
+    expect = wanted.expect
     pieces = Pieces(source, options, memory, expect or ())
     as_written: set[str] = set()
     while True:

@@ -21,7 +21,7 @@ from steepest.jobs.unsupervised.reduce.findings import describe
 from steepest.jobs.unsupervised.reduce.model import Features, Reduction
 from steepest.models.decomposition.factors import FactorAnalysis
 from steepest.models.decomposition.pca import PCA
-from steepest.report.unsupervised.reduce import render_reduction
+from steepest.report.unsupervised.reduce import render
 from steepest.storage.atomic import PathLike
 from steepest.tables.table import Kind
 
@@ -76,7 +76,7 @@ def reduce(
         parts = choice.whole.parts(raw=True) if choice.whole else [choice.table]
         scores = (model.scored(part, model.features.matrix(part.frame)).table for part in parts)
         results: dict[str, Content] = {RESULTS: scores, LOADINGS: model.loadings}
-        folder.write(model, model.report, render_reduction(model.report), results)
+        folder.write(model, model.report, render(model.report), results)
     return model
 
 

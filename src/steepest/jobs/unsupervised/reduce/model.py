@@ -15,7 +15,7 @@ from steepest.jobs.unsupervised.layout import Layout
 from steepest.jobs.unsupervised.reduce.findings import loadings_of
 from steepest.models.decomposition.factors import FactorAnalysis
 from steepest.models.decomposition.pca import PCA
-from steepest.report.unsupervised.reduce import describe_reduction
+from steepest.report.unsupervised.reduce import describe
 from steepest.tables.table import Column, Table, blank_row
 
 
@@ -110,11 +110,11 @@ class Reduction(Stored):
         return [f"{stem}_{place + 1}" for place in range(len(self.estimator.components_))]
 
     def __repr__(self) -> str:
-        return describe_reduction(self.report)
+        return describe(self.report)
 
     def _check_state(self) -> None:
         if not isinstance(self.estimator, PCA | FactorAnalysis):
             raise InputError("the model holds no decomposition")
         self._expect("deviations", (len(self.features.names),))
         self.estimator.transform(self.features.matrix(blank_row(self.input_columns)))
-        describe_reduction(self.report)
+        describe(self.report)

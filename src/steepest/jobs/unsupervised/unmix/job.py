@@ -13,7 +13,7 @@ from steepest.jobs.unsupervised.unmix.model import Paths, Unmixing, as_paths
 from steepest.jobs.unsupervised.unmix.recordings import Recording
 from steepest.models.decomposition.ica import ICA
 from steepest.report.numbers import plural, some
-from steepest.report.unsupervised.unmix import render_unmixing
+from steepest.report.unsupervised.unmix import render
 from steepest.storage.atomic import PathLike
 
 _MOST_CHANNELS = 256
@@ -52,7 +52,7 @@ def unmix(
             name: functools.partial(recording.write_like, signal=signal)
             for name, signal in zip(names, signals, strict=False)
         }
-        folder.write(model, report, render_unmixing(report), results)
+        folder.write(model, report, render(report), results)
     return model
 
 

@@ -14,7 +14,7 @@ from steepest.errors import InputError
 from steepest.jobs.predictions import Predictions
 from steepest.jobs.unsupervised.unmix.recordings import Recording
 from steepest.models.decomposition.ica import ICA
-from steepest.report.unsupervised.unmix import describe_unmixing
+from steepest.report.unsupervised.unmix import describe
 from steepest.storage.atomic import PathLike
 
 Paths = PathLike | Iterable[PathLike]
@@ -49,12 +49,12 @@ class Unmixing(Stored):
         return recording
 
     def __repr__(self) -> str:
-        return describe_unmixing(self.report)
+        return describe(self.report)
 
     def _check_state(self) -> None:
         if not isinstance(self.estimator, ICA):
             raise InputError("the model holds no ICA")
-        describe_unmixing(self.report)
+        describe(self.report)
 
 
 def as_paths(files: Paths) -> list[PathLike]:
