@@ -211,7 +211,7 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
             if self._reads_in_parts(X):
                 return self._open_parts(X, first, given).rows(prepare)
             X, given = opening.without_named_columns(X, given)
-            given = {name: opening.whole_column(values) for name, values in given.items()}
+        given = {name: opening.whole_column(values) for name, values in given.items()}
         matrix = self._matrix(X, first=first)
         return self._rows(matrix, **prepare(matrix.shape[0], **given))
 

@@ -64,6 +64,11 @@ def as_target(y: Any, n_rows: int, *, several: bool = False) -> Array:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     y = np.asarray(y.toarray() if scipy.sparse.issparse(y) else to_host(y))
+    if y.ndim == 0:
+        raise InputError(
+            f"y should be a 1d array, with a value for each row, but it is {y.item()!r:.60}. A "
+            "column's name stands for it only where X is a lazy frame or a Dask frame."
+        )
     if y.ndim != 1 and not (several and y.ndim == 2 and y.shape[1]):
         y = column_or_1d(y, warn=True)
     require_length(y, n_rows, "y")

@@ -212,3 +212,11 @@ def test_a_script_without_a_main_guard_can_start_a_local_cluster(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, script], text=True)
     assert printed.splitlines() == ["begun", "42", str(script)]
+
+
+def test_an_array_beside_a_series_and_an_array_without_rows():
+    frame = sales()
+    lazy = dd.from_pandas(frame, npartitions=3)
+    model = st.Ridge().fit(lazy[["area"]].to_dask_array(lengths=True), lazy.price)
+    np.testing.assert_allclose(model.coef_, st.Ridge().fit(frame[["area"]], frame.price).coef_)
+    assert model.predict(da.zeros((0, 1))).compute().shape == (0,)

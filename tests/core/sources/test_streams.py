@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
+from sklearn.pipeline import make_pipeline
 
 import steepest as st
 from steepest.core.engine import scratch
@@ -79,7 +80,7 @@ def test_errors_name_the_row_and_the_cause(tmp_path):
 
 def test_a_part_with_other_columns():
     parts = [(np.ones((3, 2)), {}), (np.ones((3, 4)), {})]
-    with pytest.raises(st.InputError, match="X has 4 features, but PCA is expecting 2"):
+    with pytest.raises(st.InputError, match="starts at row 3: X has 4 features, but PCA is"):
         st.PCA().fit(Stream(lambda: parts))
 
 
@@ -138,3 +139,14 @@ def test_more_parts_than_files_that_may_be_open(model):
             assert model.fit(spool, "y").n_features_in_ == 3
         finally:
             resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_a_lazy_target_through_a_pipeline_and_a_search():
+    frame = houses(300).drop("town")
+    X, y = frame.lazy().drop("price"), frame.lazy().select("price")
+    expected = st.LinearRegression().fit(X, y).predict(X)
+    pipeline = make_pipeline(st.PCA(), st.LinearRegression()).fit(X, y)
+    np.testing.assert_allclose(pipeline.predict(X), expected)
+    assert list(st.select_features(st.Ridge(), frame.lazy(), "price").features_) == ["area", "age"]
+    with pytest.raises(st.InputError, match=r"it is 'price'.*only where X is a lazy frame"):
+        st.Ridge().fit(frame, "price")

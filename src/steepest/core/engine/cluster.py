@@ -85,7 +85,7 @@ def local_cluster(**settings: Any) -> Any:
 def _script_hidden() -> Iterator[None]:
     """Or each worker would run the user's script again, as `multiprocessing` has it do."""
     main = vars(sys.modules["__main__"])
-    hidden = {name: main[name] for name in ("__file__", "__spec__") if name in main}
+    hidden: dict[str, Any] = {name: main[name] for name in ("__file__", "__spec__") if name in main}
     main.update(dict.fromkeys(hidden))
     try:
         yield

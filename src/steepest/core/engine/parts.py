@@ -153,5 +153,8 @@ def counting_from(start: int) -> Iterator[None]:
             error.args = (f"In a partition of X: {error}",)
             raise
         place = r"(?<=row )\d+(?=[^(]*\(counting from 0\))"
-        error.args = (re.sub(place, lambda row: str(start + int(row[0])), str(error), count=1),)
+        message, count = re.subn(place, lambda row: str(start + int(row[0])), str(error), count=1)
+        if start and not count:
+            message = f"In the part of X that starts at row {start}: {message}"
+        error.args = (message,)
         raise

@@ -1,6 +1,7 @@
 """Dask arrays and frames as parts."""
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,9 +21,7 @@ def is_dask(values: Any) -> bool:
 
 def persisted(X: Any, columns: dict[str, Any]) -> Parts[Part]:
     """X and its columns, computed once and cut alike."""
-    import dask
-
-    X, *others = dask.persist(_by_rows(X, "X"), *(_by_rows(v, k) for k, v in columns.items()))
+    X, *others = in_one_order([_by_rows(X, "X"), *(_by_rows(v, k) for k, v in columns.items())])
     sizes, *other_sizes = _sizes_of([X, *others])
     shelves, names = [_Partitions(X)], list(columns)
     for name, values, own in zip(names, others, other_sizes, strict=True):
@@ -39,7 +38,9 @@ def in_one_order(collections: list[Any]) -> list[Any]:
     """After a shuffle or a merge, Dask gives the rows in another order each time it computes."""
     import dask
 
-    return list(dask.persist(*collections))
+    with warnings.catch_warnings():  # Arrays and frames must go together, at whatever cost
+        warnings.filterwarnings("ignore", "Computing mixed collections")
+        return list(dask.persist(*collections))
 
 
 def made_up_row(X: Any) -> Any:
@@ -52,6 +53,8 @@ def made_up_row(X: Any) -> Any:
 
 def mapped(X: Any, compute: Callable[[Any], Array], like: Array) -> Any:
     """A lazy array of `compute` on each partition. Nothing is computed, not even their sizes."""
+    import dask.array
+
     X = _by_rows(X, "X")
     sizes: Any = X.chunks[0] if hasattr(X, "chunks") else [math.nan] * X.npartitions
 
@@ -59,16 +62,14 @@ def mapped(X: Any, compute: Callable[[Any], Array], like: Array) -> Any:
         return compute(matrix) if matrix.shape[0] else like
 
     parts = Parts.of(DaskKeeper(), [_Partitions(X)], lambda matrix: matrix, sizes)
-    return parts.join(answer, like)
+    return parts.join(answer, like) if parts.sizes else dask.array.from_array(like)
 
 
 def _by_rows(values: Any, name: str) -> Any:
     if not hasattr(values, "chunks"):
         return values
     if values.ndim != 2 and (name == "X" or values.ndim != 1):
-        raise InputError(
-            f"{name} cannot have {values.ndim} dimensions: its shape is {values.shape}."
-        )
+        raise InputError(f"{name} must have rows and columns, but its shape is {values.shape}.")
     return values.rechunk({1: -1}) if values.numblocks[1:] > (1,) else values
 
 

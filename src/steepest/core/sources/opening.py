@@ -32,6 +32,8 @@ def whole(values: Any) -> Any:
 
 
 def whole_column(values: Any) -> Any:
+    if values is None or type(values) is np.ndarray:
+        return values
     return streams.as_column(values.collect()) if is_polars_lazyframe(values) else whole(values)
 
 

@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 from steepest.core import frames
 from steepest.core.arrays import Array
 from steepest.core.labels import encode_labels
-from steepest.core.sources.opening import whole
+from steepest.core.sources.opening import whole, without_named_columns
 from steepest.errors import InputError, suggest
 from steepest.selection.estimators.study import Study, Variant, take_columns
 
@@ -69,7 +69,8 @@ def select_features(
     """
     if method not in _METHODS:
         raise InputError(f"method must be one of {_METHODS}.{suggest(str(method), _METHODS)}")
-    X = whole(X)  # Its columns are taken in many combinations
+    X, named = without_named_columns(X, {"y": y})
+    X, y = whole(X), named["y"]  # Its columns are taken in many combinations
     study = Study(
         estimator,
         X,
