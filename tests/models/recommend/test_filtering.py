@@ -105,9 +105,7 @@ def test_units_and_row_order_change_nothing(unit, offset):
     pairs, ratings = planted()
     expected = CollaborativeFilter().fit(pairs, ratings).predict(pairs)
     model = CollaborativeFilter().fit(pairs[::-1], ratings[::-1] * unit + offset)
-    # The offset rounds the ratings themselves, and the sweeps magnify that to 1% of the noise
-    tolerance = 5e-3 if offset else 1e-3
-    assert (model.predict(pairs) - offset) / unit == pytest.approx(expected, abs=tolerance)
+    assert (model.predict(pairs) - offset) / unit == pytest.approx(expected, abs=1e-3)
 
 
 @BOTH

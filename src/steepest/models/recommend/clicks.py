@@ -15,8 +15,11 @@ import numpy as np
 from steepest.core.arrays import Array
 from steepest.core.stored import Stored
 from steepest.models.recommend.links import Links, Span
-from steepest.models.recommend.sweeps import WARM_STEPS, solve
+from steepest.models.recommend.sweeps import solve
 from steepest.models.recommend.vectors import zero_vectors
+
+# Each regression starts from the last sweep's answer and is nearly diagonal, so few steps do
+_WARM_STEPS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +99,7 @@ class ClickProblem:
         def improve(span: Span) -> tuple[Array]:
             part = vectors[slice(*span)]
             part @= turn
-            solve(links, span, fixed, vectors, penalty, free, WARM_STEPS, clicks=True)
+            solve(links, span, fixed, vectors, penalty, free, _WARM_STEPS, clicks=True)
             return (part.T @ part,)
 
         fixed_links.reduce(turn_fixed)

@@ -20,9 +20,12 @@ from steepest.core.stored import Stored
 from steepest.models.recommend._prior_kernels import PENALTIES, learn_penalties
 from steepest.models.recommend.links import Links, Span
 from steepest.models.recommend.pattern import N_TRAITS, find_directions, traits_of
-from steepest.models.recommend.sweeps import NONE, WARM_STEPS, solve
+from steepest.models.recommend.sweeps import NONE, solve
 from steepest.models.recommend.vectors import LINE, zero_vectors
 
+# Of conjugate gradients, from the last sweep's answer. Spare factors make a regression nearly
+# singular, and two steps left it so far from solved that each sweep magnified rounding tenfold.
+_STEPS = 4
 # In units of the ratings' deviation
 _FIRST_PENALTY = 4.0
 _FIRST_NOISE = 0.7
@@ -86,7 +89,7 @@ class _Side:
         self.doubt = NONE
         self.foreseen = np.zeros(len(self.free))  # The mean square of each `expected` entry
 
-    def solve(self, span: Span, fixed: Array, fixed_doubt: Array, steps: int = WARM_STEPS) -> float:
+    def solve(self, span: Span, fixed: Array, fixed_doubt: Array, steps: int = _STEPS) -> float:
         given: dict[str, Any] = {
             "expected": self.expected,
             "fixed_doubt": fixed_doubt,

@@ -11,8 +11,6 @@ from steepest.models.recommend._kernels import solve_rows
 from steepest.models.recommend.links import Links, Span
 from steepest.models.recommend.vectors import scores_of_pairs, zero_vectors
 
-# Each regression starts from the last sweep's answer, so that more steps would be wasted
-WARM_STEPS = 2
 _WATCHED_PAIRS = 4000
 NONE = zero_vectors(0, 1)
 
