@@ -51,6 +51,19 @@ def test_a_private_file_stays_private(old):
     assert stat.S_IMODE(old.stat().st_mode) == 0o600
 
 
+def test_a_drive_that_refuses_modes_is_written(old, monkeypatch):
+    def refuse(*arguments, **keywords):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    old.chmod(0o600)
+    monkeypatch.setattr(os, "chmod", refuse)
+    for path in (old, old.with_name("new.csv")):
+        with atomic_write(path, overwrite=True) as temporary:
+            temporary.write_text("new")
+        assert path.read_text() == "new"
+    assert stat.S_IMODE(old.stat().st_mode) == 0o600
+
+
 @pytest.mark.parametrize("link", [os.link, os.symlink])
 def test_an_input_is_recognised_through_a_link(old, link):
     link(old, old.with_name("other.csv"))

@@ -38,13 +38,14 @@ def atomic_write(path: PathLike, *, overwrite: bool) -> Iterator[Path]:
     temporary = final.with_name(f".steepest-{secrets.token_hex(6)}{Path(path).suffix}")
     try:
         final.parent.mkdir(parents=True, exist_ok=True)
-        temporary.touch(exist_ok=False)
+        # What replaces a private file is private from the start
+        temporary.touch(final.stat().st_mode | 0o600 if final.exists() else 0o666, exist_ok=False)
         mode = (final if final.exists() else temporary).stat().st_mode
-        temporary.chmod(mode | 0o600)  # What replaces a private file is private from the start
         yield temporary
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
-        temporary.chmod(mode)
+        with suppress(OSError):  # FAT and some network drives have no modes to set
+            temporary.chmod(mode)
         check_destination(path, overwrite=overwrite)
         os.replace(temporary, final)
     except OSError as error:
