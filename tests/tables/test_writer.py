@@ -52,6 +52,14 @@ def test_a_sheet_has_no_formula_and_loses_no_digit(tmp_path):
     assert (row[2].hyperlink, row[5].number_format) == (None, "0.00")
 
 
+def test_a_late_part_decides_how_a_sheet_stores_a_column(tmp_path):
+    first = pl.DataFrame({"zip": ["90210"], "cost": ["1.200"], "day": [date(2024, 1, 31)]})
+    last = pl.DataFrame({"zip": ["01234"], "cost": ["3.5"], "day": [date(1850, 1, 1)]})
+    write_table(iter([first, last]), tmp_path / "out.xlsx", overwrite=False)
+    _, *rows = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
+    assert rows == [("90210", 1.2, "2024-01-31"), ("01234", 3.5, "1850-01-01")]
+
+
 def test_standard_output_has_no_escape_code(capsys):
     print_csv(pl.DataFrame({"a\x1b[2J": ["\x1b[31mé\x9b\rx", "=1"], "list": [[1], None]}))
     assert capsys.readouterr().out == 'a\\x1b[2J,list\n"\\x1b[31mé\\x9b\\rx",[1]\n\'=1,\n'

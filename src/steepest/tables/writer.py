@@ -16,8 +16,6 @@ from steepest.tables.cells.spelling import as_json
 from steepest.tables.memory import row_bytes
 from steepest.tables.shelf import Shelf
 
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL_LENGTH = 1_048_575, 16_384, 32_767
-_SHEET_DIGITS = 15
 _STARTS_A_FORMULA = r"^\s*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]"
 # A signed number in any spelling, or signs alone, computes nothing.
 _HARMLESS = r"^\s*([-+][$£€¥]?[\d.,'\s]*([eE][-+]?\d+)?[%$£€¥]?|[-+]+)\s*$"
@@ -147,64 +145,8 @@ def _inert(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _write_workbook(rows: Rows, path: Path) -> None:
-    import xlsxwriter
+    from steepest.tables.sheet import write_sheet
 
-    parts, height = [], 0
-    for part in _parts(rows):
-        parts.append(part)
-        height += part.height
-        if height > _SHEET_ROWS or part.width > _SHEET_COLUMNS:
-            raise InputError(
-                f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, but there are "
-                f"{'' if part is rows else 'at least '}{height:,} of {part.width:,}. "
-                "Write .csv or .parquet."
-            )
-    frame = pl.concat(parts)
-    options = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
-    book = xlsxwriter.Workbook(path, options | {"in_memory": True})
-    sheet = book.add_worksheet()
-    formats: dict[str, object] = {}
-    for place, column in enumerate(frame):
-        sheet.write_string(0, place, column.name)
-        cells, shown = _for_sheet(_flat(column))
-        # A date that does not fit its column is shown as ########.
-        width = max(len(column.name), max(map(len, shown), default=0), 11)
-        sheet.set_column(place, place, min(width, 40) + 1)
-        write = sheet.write_string if cells.dtype == pl.String else sheet.write
-        for row, (value, form) in enumerate(zip(cells, shown, strict=True), 1):
-            if form not in formats:
-                formats[form] = book.add_format({"num_format": form}) if form else None
-            if value is not None:
-                write(row, place, value, formats[form])
-    sheet.freeze_panes(1, 0)
-    try:
-        book.close()
-    except xlsxwriter.exceptions.FileCreateError as error:
-        raise error.args[0] from None
-
-
-def _for_sheet(cells: pl.Series) -> tuple[pl.Series, list[str]]:
-    """The values that a sheet can hold with nothing lost, and the format that shows each."""
-    plain = [""] * len(cells)
-    if cells.dtype == pl.Datetime:
-        cells = cells.dt.replace_time_zone(None)
-    if cells.dtype in (pl.Date, pl.Datetime) and str(cells.min()) > "1900-03":
-        return cells, ["yyyy-mm-dd" + " hh:mm:ss" * (cells.dtype == pl.Datetime)] * len(cells)
-    if cells.dtype.is_float():
-        return cells.fill_nan(None), plain
-    if cells.dtype == pl.Boolean:
-        return cells, plain
-
-    text = cells.cast(pl.String)
-    if (text.str.len_chars() > _SHEET_CELL_LENGTH).any():
-        raise InputError(
-            f"Column {cells.name!r} has a cell of more than the {_SHEET_CELL_LENGTH:,} characters "
-            "that a sheet holds. Write .csv or .parquet."
-        )
-    is_number = text.str.contains(r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$").all()
-    digits = text.str.replace_all(r"^[-0.]+|\.", "").str.len_bytes()
-    decimals = text.str.extract(r"\.(\d+)").str.len_bytes().fill_null(0)
-    could_be_thousands = text.str.contains(r"^-?[1-9]\d{0,2}(\.\d{3})?$").all() and decimals.sum()
-    if not is_number or could_be_thousands or (digits > _SHEET_DIGITS).any():
-        return text, plain
-    return text.cast(pl.Float64), ["0." + "0" * count if count else "0" for count in decimals]
+    write_sheet(
+        (pl.DataFrame([_flat(c).alias(c.name) for c in part]) for part in _parts(rows)), path
+    )
