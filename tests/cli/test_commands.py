@@ -124,6 +124,12 @@ def test_users_text_cannot_drive_the_terminal(run):
     assert r"[/red]\x1b]0;title\x07" in results[0][1]
 
 
+@pytest.mark.parametrize("line", ["--help", "predict --help"])
+def test_help_shows_no_value_beside_a_flag(run, line):
+    status, out, _ = run(line)
+    assert (status, "help" in out, "bool" in out) == (0, True, False)
+
+
 def test_help_imports_nothing_heavy():
     traced = [sys.executable, "-X", "importtime", *COMMAND[1:], "--help"]
     done = subprocess.run(traced, capture_output=True, text=True, check=True)

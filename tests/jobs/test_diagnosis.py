@@ -10,6 +10,7 @@ import scipy.sparse
 from sklearn import decomposition, dummy, ensemble, linear_model, neighbors, svm, tree
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.cluster import KMeans
+from sklearn.datasets import load_iris
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -283,3 +284,11 @@ def test_texts_are_not_said_to_need_columns(has_signal):
     shown = repr(diagnose(make_pipeline(CountVectorizer(), LogisticRegression()), texts, y))
     assert "columns" not in shown
     assert ("other inputs" in shown) != has_signal
+
+
+def test_the_other_model_of_a_verdict_is_named_though_its_gain_is_unsure():
+    result = diagnose(LogisticRegression(), *load_iris(return_X_y=True))
+    (rival,) = (entry for entry in result.advice if entry.shows_bias)
+    assert (result.verdict, rival.remedy, rival.helps) == ("both", "less regularisation", False)
+    assert "model.set_params(C=10.0)" in repr(result)
+    assert repr(result).count("log loss") == 1

@@ -56,7 +56,7 @@ def rank_advice(
     verdict: Verdict,
 ) -> list[Entry]:
     """Each experiment, and getting more rows: the greatest gain first."""
-    entries = [_entry(bench, curve, experiment, stick) for experiment in experiments]
+    entries = [_entry(bench, curve, each, stick, each is verdict.rival) for each in experiments]
     entries.append(_more_rows(bench, forecast, stick, verdict.name))
     entries = [entry for entry in entries if math.isfinite(entry.fields["gain"])]
     return sorted(entries, key=lambda entry: -entry.fields["gain"])
@@ -66,7 +66,9 @@ def name_in_sentence(remedy: Remedy) -> str:
     return _WORDS[remedy.worded_as or remedy.name][1]
 
 
-def _entry(bench: Bench, curve: list[Run], experiment: Experiment, stick: Yardstick) -> Entry:
+def _entry(
+    bench: Bench, curve: list[Run], experiment: Experiment, stick: Yardstick, shows_bias: bool
+) -> Entry:
     name, gain, best = experiment.name, experiment.gain, experiment.best
     now, full, in_use = (
         bench.held_out.loss(stick, predicted)
@@ -83,6 +85,7 @@ def _entry(bench: Bench, curve: list[Run], experiment: Experiment, stick: Yardst
         "action": _WORDS[experiment.worded_as][0] + (f" ({best.change})" if best.change else ""),
         **stick.in_metric(net, now * bench.to_score(stick, curve[0])),
         "helps": helps and _is_material(bench, stick, now),
+        "shows_bias": shows_bias,
         "apply": best.apply,
         "remedy": name,
     }
@@ -101,6 +104,7 @@ def _more_rows(bench: Bench, forecast: Forecast, stick: Yardstick, verdict: str)
         "low": low,
         "high": high,
         "helps": is_sure and gains[0] > _WORTH_NEW_ROWS and _is_material(bench, stick, loss),
+        "shows_bias": False,
         "apply": None,
         "remedy": "more rows",
     }

@@ -23,6 +23,7 @@ _SIGNAL = 8.0  # Twice the log-likelihood ratio that one model needs over the av
 class Verdict:
     name: str
     reason: str
+    rival: Experiment | None = None  # The one that showed the bias
 
 
 def has_signal(bench: Bench, predictions: list[np.ndarray]) -> bool:
@@ -92,7 +93,8 @@ def judge(
     name = _name(bias, variance, worth * _MUCH_BIAS, worth * _MUCH_VARIANCE)
     if name == "balanced" and 1 - best / at_full > worth * _MUCH_VARIANCE:
         name = "bias" if bias > variance else "variance"
-    return Verdict(name, _REASONS[name].format(rows=subject.rows))
+    rival = experiments[int(np.argmax(trusted))] if name in ("bias", "both") else None
+    return Verdict(name, _REASONS[name].format(rows=subject.rows), rival)
 
 
 def _steady_metric(bench: Bench) -> str:

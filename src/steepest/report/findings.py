@@ -52,7 +52,14 @@ class Caution:
 
 
 def headline(report: Report) -> Headline:
-    """The score in the target's own units, or else in its metric."""
+    """The score in plain terms, or else in its metric."""
+    score = report["score"]
+    name, direction = f"Scores {scores.metric_name(score['metric'])}", scores.direction(score)
+    return plain_headline(report) or _compared(report, name, f"({direction})", number)
+
+
+def plain_headline(report: Report) -> Headline | None:
+    """The score as a share of the rows or in the target's own units, if the report has that."""
     errors, pairs = report.get("errors") or {}, scores.pairs(report)
     known = {name: pair for name, pair in pairs.items() if pair["score"]["value"] is not None}
     has_signal = report.get("verdict") != "no signal"
@@ -69,9 +76,7 @@ def headline(report: Report) -> Headline:
             if has_signal and (ranking := wording.ranking_of_small_counts(errors)):
                 return replace(found, context=f"{found.context} {ranking}.")
             return found
-    score = report["score"]
-    name = f"Scores {scores.metric_name(score['metric'])}"
-    return _compared(report, name, f"({scores.direction(score)})", lambda v: number(v, 3))
+    return None
 
 
 def _compared(pair: Report, before: str, after: str, show: Callable[[float], str]) -> Headline:
@@ -188,7 +193,18 @@ def steps(report: Report) -> list[Step]:
         Step(each["action"], scores.gain_in_words(report["score"], each), each.get("apply"), True)
         for each in advised
     ]
+    if all(each.get("remedy") == "more rows" for each in advised):
+        measured += [_rival(report, each) for each in report["advice"] if each.get("shows_bias")]
     return (measured + _suggestions(report))[:_STEPS]
+
+
+def _rival(report: Report, advice: Report) -> Step:
+    """The other model of a verdict of bias, where the user's metric is too noisy to confirm it."""
+    score = report["score"]
+    gain = f"It gains nothing in {scores.metric_name(score['metric'])} on these rows."
+    gain = scores.gain_in_words(score, advice) if advice["gain"] > 0 else gain
+    why = f"This is the model that finds more of the pattern. {gain}"
+    return Step(advice["action"], why, advice.get("apply"), True)
 
 
 def _suggestions(report: Report) -> list[Step]:

@@ -45,9 +45,10 @@ def _subject(report: Report) -> Iterator[Fact]:
 
 
 def _result(report: Report) -> Iterator[Fact]:
-    headline, score = findings.headline(report), report["score"]
-    baseline = [f"{name}: {text}." for name, _, text in headline.bars[1:]]
-    yield "Result", " ".join(filter(None, [str(headline), headline.context, *baseline]))
+    score = report["score"]
+    if headline := findings.plain_headline(report):
+        baseline = [f"{name}: {text}." for name, _, text in headline.bars[1:]]
+        yield "Result", " ".join(filter(None, [str(headline), headline.context, *baseline]))
     details = [f"95% interval {scores.interval(score)}", scores.direction(score)]
     if report.get("baseline"):
         details.insert(1, f"baseline {scores.value(report['baseline'])}")
