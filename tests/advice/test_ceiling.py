@@ -73,3 +73,20 @@ def test_bad_input(stages, truths, message):
 def test_truths_must_name_their_stages():
     with pytest.raises(InputError, match="truths must be a dict"):
         ceiling_analysis({"only": abs}, np.ones(3), np.ones(3), [np.ones(3)])
+
+
+@pytest.mark.parametrize(
+    ("y", "output", "options", "message"),
+    [
+        (None, [1.0, 2.0], {}, "y must have an entry for each row"),
+        ([1.0, 2.0], None, {}, "output must have an entry for each row"),
+        ([1.5, np.nan], [1.0, 2.0], {}, r"y\[1\] is nan"),
+        ([1.5, 2.0], np.ones((2, 2)), {}, r"gives the shape \(2, 2\)"),
+        (["a", "b"], ["a", "a"], {"metric": "rmse"}, "y must be an array of real numbers"),
+        ([1, 2], [1, 2], {"metric": 3}, "metric must be"),
+        ([1, 2], [1, 2], {"random_state": -1}, "random_state must be"),
+    ],
+)
+def test_answers_that_cannot_be_scored_are_refused(y, output, options, message):
+    with pytest.raises(InputError, match=message):
+        ceiling_analysis({"only": lambda X: output}, [0, 0], y, {}, **options)

@@ -276,3 +276,23 @@ def test_real_tables_score_as_well_as_a_tuned_linear_pipeline(shared, name, targ
     held_out = np.arange(len(frame)) % 5 == 4
     model = train(frame.filter(~held_out), target)
     assert model.evaluate(frame.filter(held_out))["score"]["value"] < 1.005 * peer
+
+
+def test_names_and_numbers_may_come_as_numpy_and_pandas_give_them(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (60, 4)))
+    frame[0] = frame[0] + frame[1] > 3
+    numbers = {"cost_ratio": np.float32(2), "good_enough": np.float32(0.5)}
+    model = train(
+        frame,
+        0,
+        drop=[2],
+        keep=None,
+        weight=3,
+        out=tmp_path,
+        **numbers,
+        model="linear",
+        advice=False,
+    )
+    assert [column.name for column in model.columns] == ["1"]
+    assert model.report["weight"] == "3"
+    assert model.report["errors"]["threshold"]["value"] == 1 / 3

@@ -33,3 +33,12 @@ def test_vc_complexity_inverts_the_bound(dimension):
 def test_the_class_needs_exactly_one_size():
     with pytest.raises(InputError, match="either"):
         generalization_bound(10)
+
+
+@pytest.mark.parametrize("bad", ["many", 0, math.inf, math.nan])
+def test_a_bad_size_is_named(bad):
+    with pytest.raises(InputError, match="n_rows"):
+        generalization_bound(bad, vc_dimension=3)
+    for name in ("hypotheses", "vc_dimension"):
+        with pytest.raises(InputError, match=name):
+            sample_complexity(0.1, **{name: bad})

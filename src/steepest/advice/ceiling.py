@@ -9,8 +9,8 @@ from sklearn.base import is_regressor
 from sklearn.utils import _safe_indexing
 
 from steepest.advice.breakdown import Breakdown, Step
-from steepest.core.arguments import require
-from steepest.core.parameters import instance_of
+from steepest.core.arguments import real_copy, require
+from steepest.core.parameters import NONE, SEED, Rule, generator, instance_of, one_of
 from steepest.errors import InputError, suggest
 
 Metric = Callable[[Any, Any], float]
@@ -63,13 +63,14 @@ def ceiling_analysis(
     named = _named(stages)
     names = [name for name, _ in named]
     require("truths", truths, instance_of(Mapping, "a dict from a stage to its right output"))
+    require("metric", metric, NONE | one_of(*_METRICS) | Rule(callable, "a function"))
+    require("random_state", random_state, SEED)
+    count = _count(y, "y")
     for name, truth in truths.items():
         if name not in names:
             raise InputError(f"There is no stage {name!r}.{suggest(str(name), names)}")
-        if _count(truth) != _count(y):
-            raise InputError(
-                f"The truth for {name!r} has {_count(truth):,} rows, and y has {_count(y):,}."
-            )
+        if (own := _count(truth, f"The truth for {name!r}")) != count:
+            raise InputError(f"The truth for {name!r} has {own:,} rows, and y has {count:,}.")
     truths = {names[-1]: y, **truths}
     outputs, labels, waiting = [_run(named, X)], [], []
     for place, name in enumerate(names):
@@ -78,17 +79,17 @@ def ceiling_analysis(
             outputs.append(_run(named[place + 1 :], truths[name]))
             labels.append(" + ".join(waiting))
             waiting = []
+    if not count or any(_count(output, "The last stage's output") != count for output in outputs):
+        raise InputError(f"The last stage must give one answer for each of y's {count:,} rows.")
     y, outputs = _rows(y), [_rows(output) for output in outputs]
-    if not len(y) or any(len(output) != len(y) for output in outputs):
-        raise InputError(f"The last stage must give one answer for each of y's {len(y):,} rows.")
     if metric is None:
         numbers = [each for each in (y, outputs[0]) if getattr(each, "dtype", None) == np.float64]
         fractional = any((each != each.round()).any() for each in numbers)
         is_model = hasattr(named[-1][1], "__sklearn_tags__")
         metric = "rmse" if fractional or (is_model and is_regressor(named[-1][1])) else "accuracy"
     if isinstance(metric, str):
-        if metric not in _METRICS:
-            raise InputError(f"metric must be a function, or one of {', '.join(_METRICS)}.")
+        if metric != "accuracy":
+            y, outputs = _as_numbers(y, outputs)
         title, (measure, higher_is_better) = metric, _METRICS[metric]
     else:
         title, measure = getattr(metric, "__name__", "score"), metric
@@ -124,8 +125,20 @@ def _run(stages: Sequence[tuple[str, Any]], values: Any) -> Any:
     return values
 
 
-def _count(values: Any) -> int:
-    return values.shape[0] if hasattr(values, "shape") else len(values)
+def _count(values: Any, what: str) -> int:
+    if getattr(values, "shape", ()):
+        return values.shape[0]
+    if hasattr(values, "shape") or not hasattr(values, "__len__"):
+        raise InputError(f"{what} must have an entry for each row, but it is {values!r:.60}.")
+    return len(values)
+
+
+def _as_numbers(y: Any, outputs: list[Any]) -> tuple[np.ndarray, list[np.ndarray]]:
+    y, outputs = real_copy(y, "y"), [real_copy(each, "The output") for each in outputs]
+    for output in outputs:
+        if output.shape != y.shape:
+            raise InputError(f"The last stage gives the shape {output.shape}, and y has {y.shape}.")
+    return y, outputs
 
 
 def _rows(values: Any) -> Any:
@@ -139,7 +152,7 @@ def _rows(values: Any) -> Any:
 
 def _margins(measure: Metric, y: Any, outputs: list[Any], seed: int) -> list[float]:
     """Each step's 95% half-width, by a bootstrap that draws the same rows for every output."""
-    random, size = np.random.default_rng(seed), min(len(y), _MOST_RESAMPLED)
+    random, size = generator(seed), min(len(y), _MOST_RESAMPLED)
     scores = []
     for _ in range(_RESAMPLES):
         rows = random.integers(len(y), size=size)

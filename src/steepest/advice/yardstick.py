@@ -7,6 +7,7 @@ tell it from a sound one.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,5 +130,5 @@ def check_level(level: Any, metric: str) -> None:
         return
     ranges = {"loss": (0, math.inf), "share": (0, 1), "up to one": (-math.inf, 1)}
     low, high = ranges[METRICS[metric].range]
-    if not (isinstance(level, int | float) and math.isfinite(level) and low <= level <= high):
+    if not (isinstance(level, Real) and math.isfinite(level) and low <= float(level) <= high):
         raise InputError(f"A good enough {metric} must be from {low} to {high}, and not {level!r}.")

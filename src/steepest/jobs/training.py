@@ -74,6 +74,9 @@ def train(
     names a folder.
     """
     drop, keep = as_names(drop), as_names(keep)
+    group, time, weight, exposure = (
+        None if name is None else str(name) for name in (group, time, weight, exposure)
+    )
     limit = Memory.of(memory)
     size = memory if isinstance(memory, str | None) else str(limit.limit)
     request = Request(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from steepest.errors import InputError
 from steepest.tables.table import Column, Kind, Table
@@ -17,8 +18,11 @@ _WHY_LEFT_OUT = {
 }
 
 
-def as_names(given: str | Iterable[str]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given)
+def as_names(given: Any) -> tuple[str, ...]:
+    """None, one name or several. A pandas frame may have numbers for names."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return () if given is None else (str(given),)
 
 
 def one_role_each(roles: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -2,7 +2,11 @@
 
 import math
 
+from steepest.core.arguments import require
+from steepest.core.parameters import NONE, number
 from steepest.errors import InputError
+
+_COUNTABLE = number(lambda count: 1 <= count < 1e300, "finite and at least 1")
 
 
 def generalization_bound(
@@ -21,9 +25,11 @@ def generalization_bound(
     """
     if (hypotheses is None) == (vc_dimension is None):
         raise InputError("Give either hypotheses or vc_dimension.")
+    require("n_rows", n_rows, _COUNTABLE)
+    require("hypotheses", hypotheses, NONE | number(lambda k: 1 <= k < math.inf, "at least 1"))
+    require("vc_dimension", vc_dimension, NONE | _COUNTABLE)
+    require("delta", delta, number(lambda share: 0 < share < 1, "between 0 and 1"))
     size = hypotheses or vc_dimension or 0
-    if not (n_rows >= 1 and size >= 1 and 0 < delta < 1):
-        raise InputError("The rows and the class's size must be at least 1, and delta in (0, 1).")
     if hypotheses is not None:
         return math.sqrt((math.log(2 * size) - math.log(delta)) / (2 * n_rows))
     # The number of ways to label 2m points, by Sauer's lemma
@@ -39,8 +45,7 @@ def sample_complexity(
     delta: float = 0.05,
 ) -> int:
     """The fewest rows for which `generalization_bound` is at most `gap`."""
-    if not 1e-100 < gap < 1:
-        raise InputError(f"gap must lie between 0 and 1, not {gap!r}.")
+    require("gap", gap, number(lambda share: 1e-100 < share < 1, "between 0 and 1"))
 
     def is_enough(rows: int) -> bool:
         size = {"hypotheses": hypotheses, "vc_dimension": vc_dimension}

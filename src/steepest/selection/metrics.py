@@ -228,11 +228,11 @@ def find_metric(name: str | None, task: Task) -> str:
     known = METRICS_OF_TASK[task]
     if name is None:
         return known[0]
-    spelled = name.lower().replace("-", "_").replace(" ", "_")
+    spelled = str(name).lower().replace("-", "_").replace(" ", "_")
     spelled = _OTHER_NAMES.get(spelled, spelled)
     if spelled not in known:
         raise InputError(
-            f"{name!r} is not a metric for {task}.{suggest(name, known)} "
+            f"{name!r} is not a metric for {task}.{suggest(spelled, known)} "
             f"Choose from: {', '.join(known)}."
         )
     return spelled

@@ -61,7 +61,7 @@ def trade_off(held: HeldOut) -> dict[str, list[float]] | None:
 
 def cheapest_threshold(cost_ratio: float) -> float:
     """Naming the class costs 1 - p on average, and not naming it costs p times the ratio."""
-    return 1 / (1 + cost_ratio)
+    return 1 / (1 + float(cost_ratio))
 
 
 def describe_threshold(held: HeldOut, label: Any, cost_ratio: float) -> dict[str, Any]:
@@ -78,7 +78,7 @@ def describe_threshold(held: HeldOut, label: Any, cost_ratio: float) -> dict[str
         "cost_ratio": float(cost_ratio),
         "cost": cost(chances >= value),
         "cost_at_half": cost(held.predicted.argmax(axis=1) == held.positive),
-        "cost_without_model": min(cost_ratio * share, 1 - share),
+        "cost_without_model": min(float(cost_ratio) * share, 1 - share),
     }
 
 

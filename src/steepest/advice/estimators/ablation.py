@@ -1,6 +1,6 @@
 """Ablation: what each part of a pipeline, or each group of columns, is worth."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -121,7 +121,7 @@ def _columns(X: Any) -> Sequence[Any]:
 
 def _checked(parts: Any, steps: dict[str, str], columns: Sequence[Any]) -> dict[str, list[Any]]:
     if not isinstance(parts, Mapping):
-        parts = {part: part for part in ([parts] if np.isscalar(parts) else parts)}
+        parts = {str(part): part for part in _as_list(parts)}
     if not 0 < len(parts) <= _MOST_PARTS:
         raise InputError(
             f"There are {len(parts):,} parts to remove, and there must be from 1 to {_MOST_PARTS}. "
@@ -137,9 +137,13 @@ def _checked(parts: Any, steps: dict[str, str], columns: Sequence[Any]) -> dict[
         raise InputError(f"There is no step or column {member!r}.{suggest(str(member), names)}")
 
     return {
-        str(name): [known(member) for member in ([members] if np.isscalar(members) else members)]
+        str(name): [known(member) for member in _as_list(members)]
         for name, members in parts.items()
     }
+
+
+def _as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _held_constant(X: Any, columns: list[Any]) -> Any:
