@@ -35,7 +35,9 @@ def both_ways(monkeypatch, compute):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize(("width", "weighted", "size"), [(3, False, 30.0), (13, True, 1.0)])
+@pytest.mark.parametrize(
+    ("width", "weighted", "size"), [(3, False, 30.0), (13, True, 1.0), (8, False, 1.0)]
+)
 def test_the_fused_pass_equals_the_families(monkeypatch, layout, target, width, weighted, size):
     r, (family, draw), count = np.random.default_rng(0), TARGETS[target], 333
     columns = {"y": draw(r, count)}

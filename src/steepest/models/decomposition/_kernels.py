@@ -3,15 +3,15 @@
 import numpy as np
 
 from steepest.core.arrays import Array
+from steepest.core.engine._strip_kernels import add_products
 from steepest.core.engine.compiled import kernel
-from steepest.core.engine.intrinsics import LANES, aligned_zeros
+from steepest.core.engine.intrinsics import aligned_zeros
 from steepest.core.engine.lanes import (
     STRIP,
     exp,
     full_like,
     if_less,
     load,
-    load_register,
     store,
     total,
 )
@@ -40,7 +40,7 @@ def contrasts(
             log_cosh, squares = _tanh_in_place(sources, source, lanes)
             totals[0, source] += log_cosh - (lanes - filled) * np.log(2.0)
             totals[1, source] += squares
-        _add_products(sources, gaps, lanes, across)
+        add_products(sources, gaps, lanes, across)
 
 
 @kernel
@@ -82,20 +82,3 @@ def _tanh_in_place(sources: Array, source: int, lanes: int) -> tuple[float, floa
     for lane in range(STRIP):
         product *= sources[spare, lane]
     return total(sizes) + np.log(product), total(squares)
-
-
-@kernel
-def _add_products(tanhs: Array, gaps: Array, lanes: int, across: Array) -> None:
-    """Four sources by two columns at a time. `across` has room for those past the ends."""
-    for i in range(0, len(across), 4):
-        for j in range(0, len(gaps), 2):
-            beside = min(j + 1, len(gaps) - 1)
-            a = b = c = d = e = f = g = h = full_like(load_register(gaps, 0, 0), 0)
-            for lane in range(0, lanes, LANES):
-                x, z = load_register(gaps, j, lane), load_register(gaps, beside, lane)
-                p, q = load_register(tanhs, i, lane), load_register(tanhs, i + 1, lane)
-                r, s = load_register(tanhs, i + 2, lane), load_register(tanhs, i + 3, lane)
-                a, b, c, d = a + p * x, b + q * x, c + r * x, d + s * x
-                e, f, g, h = e + p * z, f + q * z, g + r * z, h + s * z
-            for place, sums in enumerate((a, b, c, d, e, f, g, h)):
-                across[i + place % 4, j + place // 4] += total(sums)

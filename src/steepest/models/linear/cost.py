@@ -58,6 +58,7 @@ class LinearCost:
     centre: Array
     fit_intercept: bool
     lasso: float = 0.0  # The weight of sum(abs(coef)), which is not smooth: its solver adds it
+    is_sample: bool = False  # Whether the rows were drawn from many more
 
     def __post_init__(self) -> None:
         width, outputs = self.rows.n_features, self.family.outputs
@@ -192,7 +193,9 @@ class LinearCost:
 
     def _slope_totals(self, rows: Rows, point: Array, curved: bool = False) -> tuple[float, Array]:
         theta = point.reshape(self.shape)
-        loss, totals = slope_totals(rows, self.family, self.centre, theta, curved=curved)
+        loss, totals = slope_totals(
+            rows, self.family, self.centre, theta, curved=curved, is_sample=self.is_sample
+        )
         if not self.fit_intercept:
             totals[..., -1] = 0.0
         return loss, totals.ravel()

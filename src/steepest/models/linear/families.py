@@ -274,7 +274,11 @@ class Softmax(Family):
     def hessian(self, batch: Batch, block: Block, curvature: Array) -> Array:
         """The pairs of classes give the rest by sums, where a difference would cancel."""
         classes, size = np.arange(self.outputs), block.shape[1] + 1
-        if block.shape[0] * size * self.outputs <= _MOST_CELLS_FOR_ONE_PRODUCT:
+        if block.shape[0] and _is_same_for_all_rows(curvature):  # As it is at the usual start
+            chances = to_host(curvature[:, 0])
+            pairs = np.outer(chances, chances) * (classes[:, None] != classes)
+            hessian = -pairs[:, None, :, None] * block.gram(batch.weight)[:, None]
+        elif block.shape[0] * size * self.outputs <= _MOST_CELLS_FOR_ONE_PRODUCT:
             rows = np.ones((size, block.shape[0]))
             rows[:-1] = to_host(block.dense()).T
             if batch.weight is not None:
@@ -289,6 +293,12 @@ class Softmax(Family):
                 hessian[a, :, b] = hessian[b, :, a] = -gram
         hessian[classes, :, classes] = -hessian.sum(axis=2)
         return hessian.reshape(self.outputs * size, -1)
+
+
+def _is_same_for_all_rows(values: Array) -> bool:
+    if float(values[0, 0]) != float(values[0, -1]):
+        return False
+    return bool(namespace(values).all(values == values[:, :1]))
 
 
 def on_counts(function: Callable[[Array], Array], y: Array) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from steepest.core.arrays import Array, beside, flipped, namespace, read_only, to_host
 from steepest.core.engine.block import Batch, Block
+from steepest.core.engine.dense import as_codes
 from steepest.core.engine.intrinsics import LANES, aligned
 from steepest.core.engine.rows import Rows
 from steepest.core.statistics.sums import Sums
@@ -13,7 +14,8 @@ from steepest.models.linear import _pass_kernels as kernels
 from steepest.models.linear.families import Family
 
 _FEWEST_CELLS_TO_FUSE = 200_000  # Counted once for each output. Fewer are not worth compiling for
-_NONE = np.empty(0)
+_WIDEST_FOR_STRIPS = 100 if LANES == 8 else 400  # Beyond this, matrix products are faster
+_NONE, _NO_CODES = read_only(np.empty(0)), read_only(np.empty(0, np.intp))
 
 
 def linear_scores(block: Block, theta: Array) -> Array:
@@ -25,14 +27,15 @@ def linear_scores(block: Block, theta: Array) -> Array:
 
 
 def slope_totals(
-    rows: Rows, family: Family, centre: Array, theta: Array, *, curved: bool = False
+    rows: Rows, family: Family, centre: Array, theta: Array, *, curved: bool, is_sample: bool
 ) -> tuple[float, Array]:
     """The total loss, and its gradient in the shape of `theta`.
 
     Rows that are `curved` carry their curvature, and give the Hessian times `theta` instead.
     """
     step, outputs = kernels.CURVED if curved else family.fused, family.outputs
-    fuses, is_sparse = step is not None and _gains_by_fusing(rows, outputs), rows.is_sparse
+    is_sparse = rows.is_sparse
+    fuses = step is not None and _gains_by_fusing(rows, outputs, is_sample)
     if is_sparse:  # Centring would fill in the zeros, so it is allowed for before and after
         theta = theta.copy()
         theta[..., -1] -= theta[..., :-1] @ centre
@@ -53,7 +56,10 @@ def slope_totals(
             loss = kernels.sparse_pass(*block.stored_rows(), *work, *sums)
             return Sums((loss, sums[0][:, :outputs].T, sums[1]))
         sums = np.zeros(coef.shape), np.zeros(outputs)
-        loss = kernels.dense_pass(*block.stored_matrix(), block.shape[0], origin, *work, *sums)
+        work_on = (
+            kernels.single_pass if outputs == 1 <= len(centre) // LANES else kernels.dense_pass
+        )
+        loss = work_on(*block.stored_matrix(), block.shape[0], origin, *work, *sums)
         return Sums((loss, *sums))
 
     gradient = np.empty(theta.shape)
@@ -64,10 +70,10 @@ def slope_totals(
     return loss, gradient
 
 
-def _gains_by_fusing(rows: Rows, outputs: int) -> bool:
-    """Dense rows must stay in the cache, and with several outputs in its nearest level."""
-    suits = outputs > 1 if rows.is_sparse else rows.n_features <= (400 if outputs == 1 else 100)
-    return suits and rows.n_stored * outputs >= _FEWEST_CELLS_TO_FUSE
+def _gains_by_fusing(rows: Rows, outputs: int, is_sample: bool) -> bool:
+    """A sample of rows that are many uses the kernel that they will need anyway."""
+    suits = outputs > 1 if rows.is_sparse else outputs == 1 or rows.n_features <= _WIDEST_FOR_STRIPS
+    return suits and (is_sample or rows.n_stored * outputs >= _FEWEST_CELLS_TO_FUSE)
 
 
 def _plainly(batch: Batch, block: Block, family: Family, theta: Array, curved: bool) -> Sums:
@@ -91,10 +97,12 @@ def _by_feature(coef: Array) -> Array:
 
 def _per_row(batch: Batch, outputs: int, curved: bool) -> tuple[Any, ...]:
     """Each as the one kind of array that the kernels are compiled for."""
-    get = batch.columns.get
-    curvature = batch.columns["curvature"] if curved else _NONE
-    given = _NONE if curved else batch.y, get("weight", _NONE), get("offset", _NONE)
-    return tuple(
-        read_only(np.ascontiguousarray(values, np.float64))
-        for values in (*given, curvature.reshape(-1, outputs))
-    )
+
+    def floats(name: str) -> Array:
+        values = batch.columns.get(name)
+        return _NONE if values is None else read_only(np.ascontiguousarray(values, np.float64))
+
+    if curved:
+        return _NONE, _NO_CODES, floats("weight"), _NONE, floats("curvature").reshape(-1, outputs)
+    y = (_NONE, as_codes(batch.y)) if batch.y.dtype == np.intp else (floats("y"), _NO_CODES)
+    return *y, floats("weight"), floats("offset"), _NONE.reshape(0, outputs)

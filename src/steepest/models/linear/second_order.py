@@ -158,7 +158,7 @@ def pilot_of(cost: LinearCost) -> LinearCost | None:
     average = Average.of(sample, cost.family)
     if not np.isfinite(average.eta).all():
         return None
-    return dataclasses.replace(cost, rows=sample, average=average)
+    return dataclasses.replace(cost, rows=sample, average=average, is_sample=True)
 
 
 def trusted_inverse(pilot: LinearCost, point: Array) -> Inverse | None:
