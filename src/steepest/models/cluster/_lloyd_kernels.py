@@ -4,6 +4,8 @@ A row's `slack` is a lower bound on how much farther its second centre is than i
 (Hamerly's two bounds as one number). While it is positive, the row is not even read.
 """
 
+import math
+
 import numpy as np
 
 from steepest.core.arrays import EPSILON, Array
@@ -20,6 +22,7 @@ PANEL = 2 * LANES  # The float32 values in a register
 
 _SINGLE_ROUNDING = 2.0**-24
 _LARGEST_SINGLE = 3e38
+_LEAST_WEIGHT_KEPT = 1e-4  # A running mean that keeps less of its weight is mostly rounding
 
 
 @kernel
@@ -84,20 +87,24 @@ def reassign_dense(
     count = _in_doubt(start, labels, slack, loss, rows)
     strip = aligned_zeros(width, STRIP).view(np.float32)
     found = aligned_zeros(4, STRIP).view(np.float32)
-    rounding, unit = (width + 8) * _SINGLE_ROUNDING, 1 / scale
+    rounding, unit = (width + 16) * _SINGLE_ROUNDING, 1 / scale
+    # Rounding a row moves it by a share of its length, which is at most its centre's and its gap's
+    blur = np.empty(len(screen))
+    for g in range(len(screen)):
+        length = 1e-22
+        for j in range(width):
+            length += np.float64(screen[g, j]) ** 2
+        blur[g] = np.sqrt(length) * 8 * _SINGLE_ROUNDING
     for first in range(0, count, 2 * STRIP):
         pack(X, rows, first, count, origin, scale, strip)
         two_nearest(strip, 0, screen, _LARGEST_SINGLE, found)
-        length = full_like(load(strip, 0, 0), 1e-22)
-        for j in range(width):
-            length += load(strip, j, 0) * load(strip, j, 0)
         lower = sqrt(load(found, SECOND, 0)) * (1 - rounding)
-        upper = sqrt(load(found, BEST, 0)) * (1 + rounding) + sqrt(length) * 8 * _SINGLE_ROUNDING
-        store(found, SECOND, 0, lower - upper)
+        store(found, SECOND, 0, lower - sqrt(load(found, BEST, 0)) * (1 + rounding))
         for i in range(min(2 * STRIP, count - first)):
             row = rows[np.uint64(first + i)]
             own, new = row - np.uint64(start), np.int64(found[LABEL, i])
-            room, error = found[SECOND, i] * unit, found[BEST, i] * unit * unit
+            room = (found[SECOND, i] - blur[np.uint64(new)]) * unit
+            error = found[BEST, i] * unit * unit
             if not room > 0:
                 new, error, second = _exact_nearest(X, np.int64(row), centres)
                 room = np.sqrt(second) * (1 - rounding) - np.sqrt(error)
@@ -229,6 +236,20 @@ def sparse_errors(
 
 
 @kernel
+def lay_out_screen(centres: Array, origin: Array, screen: Array) -> float:
+    """Write the screen of `reassign_dense`, and return its scale."""
+    largest = 0.0
+    for g in range(len(centres)):
+        for j in range(len(origin)):
+            largest = max(largest, abs(centres[g, j] - origin[j]))
+    scale = math.ldexp(1.0, min(40 - math.frexp(largest)[1], 500))
+    for g in range(len(centres)):
+        for j in range(len(origin)):
+            screen[g, j] = minus(centres[g, j], origin[j]) * scale
+    return scale
+
+
+@kernel
 def transpose(centres: Array, scale: float, out: Array) -> None:
     for first in range(0, len(out), 64):
         for g in range(len(centres)):
@@ -237,9 +258,40 @@ def transpose(centres: Array, scale: float, out: Array) -> None:
 
 
 @kernel
-def advance(means: Array, sums: Array, about_zero: Array, weight: Array) -> None:
-    """Turn `sums` of `x - mean` into new means. This much of their weight was of plain `x`."""
+def advance(
+    means: Array, sums: Array, about_zero: bool, tally: Array, weight: Array, count: Array
+) -> tuple[float, float, bool]:
+    """Add the tally to `weight` and `count`, and turn `sums` of `x - mean`, or of x, into means.
+
+    Returns the tally's arrivals and error, and whether rounding has spoilt a mean.
+    """
+    arrivals, error, is_spoilt = 0.0, 0.0, False
     for g in range(len(means)):
-        whole, extra = weight[g] if weight[g] > 0 else np.inf, about_zero[g]
+        arrivals, error = arrivals + tally[ARRIVALS, g], error + tally[ERROR, g]
+        before, change = weight[g], tally[WEIGHT, g]
+        count[g] += tally[COUNT, g]
+        weight[g] = before + change if count[g] > 0 else 0.0
+        is_spoilt |= weight[g] < _LEAST_WEIGHT_KEPT * before
+        whole, extra = weight[g] if weight[g] > 0 else np.inf, change * about_zero
         for j in range(means.shape[1]):
             sums[g, j] = means[g, j] + (sums[g, j] - extra * means[g, j]) / whole
+    return arrivals, error, is_spoilt
+
+
+@kernel
+def slack_lost(old: Array, new: Array, loss: Array) -> float:
+    """A row's own centre may have gone away by its move, and any other come closer by its own.
+
+    Writes that `loss` for each cluster, and returns the sum of the squared moves.
+    """
+    shift = largest = second = 0.0
+    for g in range(len(loss)):
+        square = 0.0
+        for j in range(old.shape[1]):
+            square += minus(new[g, j], old[g, j]) ** 2
+        shift += square
+        loss[g] = move = np.sqrt(square)
+        largest, second = max(largest, move), max(second, min(largest, move))
+    for g in range(len(loss)):
+        loss[g] += second if loss[g] == largest else largest
+    return shift

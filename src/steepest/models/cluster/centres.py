@@ -95,11 +95,9 @@ class Centres:
         return tally
 
     def _as_screen(self) -> tuple[Array, Array, float]:
-        points = self.points
+        points, screen = self.points, np.empty(self.points.shape, np.float32)
         origin = median_of_three(points[0], points[len(points) // 2], points[-1])
-        moved = points - origin
-        scale = math.ldexp(1.0, min(40 - math.frexp(np.abs(moved).max())[1], 500))
-        return (moved * scale).astype(np.float32), origin, scale
+        return screen, origin, kernels.lay_out_screen(points, origin, screen)
 
     def _as_panels(self) -> tuple[Array, Array, float]:
         (count, width), norms = self.points.shape, np.vecdot(self.points, self.points)

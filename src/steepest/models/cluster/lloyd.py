@@ -1,5 +1,6 @@
 """Lloyd's algorithm: give each row to its nearest centre, then move each centre to its mean."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -17,9 +18,7 @@ from steepest.core.statistics.sums import Sums
 from steepest.models.cluster import _lloyd_kernels as kernels
 from steepest.models.cluster.centres import Centres, no_slack, unlabelled
 
-# A running mean that loses more of its weight than this, or is off by more of its cluster's
-# radius, has been spoilt by rounding
-_LEAST_WEIGHT_KEPT = 1e-4
+# A running mean that is off by more of its cluster's radius has been spoilt by rounding
 _MOST_DRIFT = 1e-7
 
 
@@ -69,26 +68,25 @@ class _Clusters:
         self.means = start
         self.weight, self.count = np.zeros(len(start)), np.zeros(len(start))
 
-    def assign(self, centres: Array, loss: Array) -> Array:
-        """Move rows to their nearest centres, update the means, and return the tally."""
+    def assign(self, centres: Array, loss: Array) -> tuple[float, float]:
+        """Move rows to their nearest centres. Returns how many moved, and their squared error."""
         sparse = self.rows.is_sparse
         step = partial(Centres(centres, sparse).reassign, loss=loss, means=self.means)
         (sums, tally), self.rows = self.rows.update(step, quadratic=sparse)
-        if not np.isfinite(tally[kernels.ERROR].sum()):
+        arrivals, error, is_spoilt = kernels.advance(
+            self.means, sums, sparse, tally, self.weight, self.count
+        )
+        if not math.isfinite(error):
             reject_overflow(self.rows)
-        before = self.weight
-        self.count = self.count + tally[kernels.COUNT]
-        self.weight = (before + tally[kernels.WEIGHT]) * (self.count > 0)
-        if (self.weight < _LEAST_WEIGHT_KEPT * before).any():
+        if is_spoilt:
             self.recount(self.means)
         else:
-            kernels.advance(self.means, sums, tally[kernels.WEIGHT] * sparse, self.weight)
             self.means = sums
-        return tally
+        return arrivals, error
 
     def recount(self, about: Array) -> Array:
         """Find the means afresh, and return each cluster's sum of squares `about` a point."""
-        sums, squares, self.weight = self.rows.reduce(
+        sums, squares, self.weight[:] = self.rows.reduce(
             lambda batch: spread(batch, batch.columns["label"], about),
             quadratic=self.rows.is_sparse,
         )
@@ -130,10 +128,10 @@ def lloyd(
     stop, squares, steps, corrected = Stop.MAX_ITER, None, 0, False
     while steps < max_iter and stop is Stop.MAX_ITER:
         steps += 1
-        tally = clusters.assign(centres, loss)
+        arrivals, error = clusters.assign(centres, loss)
         if steps == 1 and tol:
-            enough = tol * clusters.variance(start, tally[kernels.ERROR].sum())
-        if not tally[kernels.ARRIVALS].any():
+            enough = tol * clusters.variance(start, error)
+        if not arrivals:
             squares = clusters.recount(centres)
             drift = clusters.weight * _squared_lengths(clusters.means - centres)
             sound = (drift <= _MOST_DRIFT**2 * squares).all()
@@ -141,9 +139,9 @@ def lloyd(
                 stop = Stop.CONVERGED
                 break
         corrected = squares is not None
-        new = clusters.means if clusters.count.all() else clusters.refilled(centres)
-        moves = _squared_lengths(new - centres)
-        centres, loss, shift, squares = new, _slack_lost(np.sqrt(moves)), moves.sum(), None
+        new = clusters.refilled(centres) if 0 in clusters.count.tolist() else clusters.means
+        loss = np.empty(len(new))  # A new one: work that is done twice may still need the last
+        centres, shift, squares = new, kernels.slack_lost(centres, new, loss), None
         if watch(centres):
             stop = Stop.CALLBACK
         elif shift <= enough:
@@ -162,15 +160,6 @@ def spread(batch: Batch, labels: Array, centres: Array) -> Sums:
     sums, squares = batch.X.group_spread(labels, centres, batch.weight)
     weight = weight_by_group(labels, len(centres), batch.weight)
     return Sums((sums, squares.sum(axis=1), weight))
-
-
-def _slack_lost(moves: Array) -> Array:
-    """A row's own centre may have gone away by its move, and any other come closer by its own."""
-    largest = moves.argmax()
-    loss, others = moves + moves[largest], moves.copy()
-    others[largest] = 0.0
-    loss[largest] = moves[largest] + others.max()
-    return loss
 
 
 def moved(points: Array, sums: Array, weight: Array) -> Array:
