@@ -114,3 +114,12 @@ def test_threads_do_not_change_the_result():
     with threadpool_limits(1):
         alone = predictions()
     np.testing.assert_array_equal(predictions(), alone)
+
+
+def test_a_regressor_on_many_related_columns_does_not_overshoot():
+    r = np.random.default_rng(0)
+    X = r.normal(size=(200, 1000)) + r.normal(size=(200, 3)) @ r.normal(size=(3, 1000)) / 2
+    y = X @ r.normal(size=1000) / 40 + r.normal(size=200)
+    model = MLPRegressor(max_iter=5, tol=0, random_state=0).fit(X, y)
+    assert max(model.loss_curve_) < 2 * model.loss_curve_[0]
+    assert model.score(X, y) > 0.3

@@ -103,15 +103,20 @@ class Network:
     def randomise(self, random: np.random.Generator) -> None:
         """Glorot and Bengio's uniform start, with weight moved from the first layer to the last.
 
-        The first layer's features are then learnt sooner. That was no gain with tanh.
+        The first layer's features are then learnt sooner. That was no gain with tanh. The more
+        features there are, the further one step moves the first layer's sums, so with many an
+        unbounded output would overshoot unless its weights start small.
         """
-        hidden, layers = self.functions[1], self.layers
+        (_, hidden, output), layers = self.functions, self.layers
         gain = 2 if hidden == kernels.LOGISTIC else 6
         bounds = [math.sqrt(gain / (sum(layer.shape) - 1)) for layer in layers]
         if len(layers) > 1 and hidden == kernels.LOGISTIC:  # Sums must spread to feel its curve
             bounds[0], bounds[-1] = 0.8 * math.sqrt(3 / len(layers[0])), 2.5 * bounds[-1]
         elif len(layers) > 1 and hidden != kernels.TANH:
-            bounds[0], bounds[-1] = 0.3 * bounds[0], 3 * bounds[-1]
+            boost = 3.0
+            if output in (kernels.IDENTITY, kernels.EXP):
+                boost = min(max(150 / self.layout.widths[0], 0.5), boost)
+            bounds[0], bounds[-1] = 0.3 * bounds[0], boost * bounds[-1]
         for layer, bound in zip(layers, bounds, strict=True):
             layer[:] = random.uniform(-bound, bound, layer.shape)
 
