@@ -4,6 +4,9 @@ import numpy as np
 
 from steepest.core.arrays import Array
 from steepest.core.engine.compiled import kernel
+from steepest.core.engine.intrinsics import prefetch
+
+_AHEAD = 8  # States
 
 
 @kernel
@@ -21,7 +24,16 @@ def interleave(
 ) -> None:
     """Copy one action's CSR rows to their places. A row with a bad entry sums to NaN."""
     n_states, n_actions = sums.shape
+    # With many actions, one action's rows lie too far apart for the processor to foresee
+    foreseen, all_sums = n_states - 2 * _AHEAD if n_actions > 8 else 0, sums.ravel()
     for state in range(start, stop):
+        if state < foreseen:
+            soon = (state + _AHEAD) * n_actions + action
+            prefetch(indptr, soon + _AHEAD * n_actions)
+            prefetch(all_sums, soon)
+            prefetch(indices, indptr[soon + 1])
+            prefetch(data, indptr[soon])
+            prefetch(data, indptr[soon + 1])
         place, total = np.uint64(indptr[state * n_actions + action]), 0.0
         for entry in range(np.uint64(own_indptr[state]), np.uint64(own_indptr[state + 1])):
             column, chance = own_indices[entry], own_data[entry]
