@@ -137,10 +137,12 @@ def gram(
     # An odd number of cache lines a row keeps the rows out of each other's cache sets
     tile = aligned_zeros(height, padded * like.itemsize // 8 | 8).view(like.dtype)
     out = aligned_zeros(padded, padded)
+    # AVX2's products take long enough to hide the reading of the next rows
+    ahead = height * len(centre) if LANES == 4 and X.flags.c_contiguous else 0
     for first in range(0, stop - start, max(height, 1)):
         count = min(height, stop - start - first)
         pack(X, start + first, count, centre, weight[first:], extra[first:], tile)
-        add_gram(tile, count, out, None, 0)
+        add_gram(tile, count, out, X[min(start + first + count, len(X) - 1)], ahead)
     for i in range(size):
         for j in range(i):
             out[i, j] = out[j, i]

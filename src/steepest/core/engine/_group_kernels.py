@@ -90,6 +90,8 @@ def scatter(
     tile = aligned_zeros(len(out) * height, padded | 8)
     grams = aligned_zeros(len(out) * padded, padded)
     waiting, places = np.zeros(len(out), np.int64), np.empty(height, np.uint64)
+    # A spare column can hold the roots of the weights. A group's products then give all its totals
+    by_products = not pooled and width < padded
     first = 0
     while first < len(groups):
         count = slot = 0
@@ -110,6 +112,12 @@ def scatter(
             g, place = own[i], places[i]
             root = np.sqrt(weight[first + i]) if len(weight) else 1.0
             totals[g] += weight[first + i] if len(weight) else 1.0
+            if by_products:
+                tile[place, width] = root
+                for j in range(width):
+                    value = rows[i, j] if X.flags.c_contiguous else tile[place, j]
+                    tile[place, j] = minus(value, centres[g, j]) * root
+                continue
             for j in range(width):
                 value = rows[i, j] if X.flags.c_contiguous else tile[place, j]
                 gap = minus(value, centres[g, j]) * root
@@ -126,6 +134,8 @@ def scatter(
                 waiting[full] = 0
     for g in range(len(totals)):  # From the centres to the means
         gram = grams[0 if pooled else g * padded :]
+        for i in range(width if by_products else 0):
+            sums[g, i], squares[g, i] = gram[i, width], gram[i, i]
         for i in range(width if totals[g] > 0 else 0):
             drift = sums[g, i] / totals[g]
             for j in range(width):

@@ -18,6 +18,8 @@ from steepest.core.engine.intrinsics import LANES, Code, aligned_zeros, lanes_of
 
 # Totals for LANES rows and this many registers of vectors fill the registers
 _PANEL = 3
+# AVX2 has sixteen, so there a whole panel leaves room for the centre only with a row fewer
+_ROWS_OF_A_WHOLE_PANEL = LANES if LANES == 8 else LANES - 1
 # The rows of B that are packed at a time, to stay in the cache
 _RUN = 256
 
@@ -58,12 +60,14 @@ def _add_product(
     totals = aligned_zeros(LANES, _PANEL * LANES).view(out.dtype)
     # What to prefetch: the next run of the same rows of A if they are few, or else the next rows
     down, across = (0, run) if A.strides[0] < A.strides[1] < 4096 else (3 * LANES, 0)
+    step = _ROWS_OF_A_WHOLE_PANEL if count > (_PANEL - 1) * span else LANES
     for first in range(0, depth, run):
         length = run if first + run < depth else depth - first
         _pack(B, packed, first, length)
-        for top in range(0, height, LANES):
+        for top in range(0, height, step):
+            bottom = top + step if top + step < height else height
             for left in range(0, count, _PANEL * span):
-                place = (top, left, first, length, down, across)
+                place = (top, bottom, left, first, length, down, across)
                 _add_panel(A, row_centre, column_centre, packed, totals, out, place)
 
 
@@ -88,14 +92,14 @@ def _pack(_: Any, B: Any, packed: Any, first: Any, length: Any) -> Any:
 def _add_panel(
     _: Any, A: Any, row_centre: Any, column_centre: Any, B: Any, totals: Any, out: Any, place: Any
 ) -> Any:
-    """Add `(A - centre)[top : top + LANES, first : first + length] @ B[:, left:]`, for a panel."""
+    """Add `(A - centre)[top:bottom, first : first + length] @ B[:, left:]`, for a panel."""
     span = lanes_of(out.dtype)
 
     def write(code: Code, *arguments: Any) -> None:
         builder, size = code.builder, cgutils.intp_t
-        top, left, first, length, down, across = cgutils.unpack_tuple(builder, arguments[-1])
-        height, count = code.shape(5)
-        rows = [code.least(code.plus(top, i), code.plus(height, -1)) for i in range(LANES)]
+        top, bottom, left, first, length, *ahead = cgutils.unpack_tuple(builder, arguments[-1])
+        (down, across), count = ahead, code.shape(5)[1]
+        rows = [code.least(code.plus(top, i), code.plus(bottom, -1)) for i in range(LANES)]
         columns = code.least(builder.sub(count, left), size(_PANEL * span))
 
         def of_A(step: Any, i: int) -> Any:
@@ -113,33 +117,39 @@ def _add_panel(
 
         array = code.context.make_array(out)(code.context, builder, arguments[5])
         stride = builder.extract_value(array.strides, 1)
-        # Without AVX-512, a masked store is slower than a few plain ones
-        in_rows = builder.and_(
-            builder.icmp_signed("==", stride, size(out.dtype.bitwidth // 8)),
-            cgutils.bool_t(LANES == 8),
-        )
+        in_rows = builder.icmp_signed("==", stride, size(out.dtype.bitwidth // 8))
         needed = builder.udiv(code.plus(columns, span - 1), size(span))
         for parts in range(1, _PANEL + 1):
             with builder.if_then(builder.icmp_signed("==", needed, size(parts))):
-                sums = code.outer_products(length, of_A, of_B, LANES, parts, out.dtype)
-                for i, line in enumerate(sums):
-                    for part, total in enumerate(line):
+                height = LANES if parts < _PANEL else _ROWS_OF_A_WHOLE_PANEL
+                sums = code.outer_products(length, of_A, of_B, height, parts, out.dtype)
+                for i in range(LANES):
+                    for part, total in enumerate(sums[min(i, height - 1)]):
                         code.store(total, 4, i, part * span)
-        with builder.if_else(in_rows) as (by_registers, by_cells):
-            with by_registers, cgutils.for_range(builder, needed) as loop:
-                at = builder.mul(loop.index, size(span))
-                places = [code.address(5, row, builder.add(left, at)) for row in rows]
-                totals = [code.load(4, i, at, count=span) for i in range(LANES)]
+        # Without AVX-512, a masked store is slower than a few plain ones
+        registers = needed if LANES == 8 else builder.udiv(columns, size(span))
+        registers = builder.select(in_rows, registers, size(0))
+        # Rows past the end repeat the last one, so all are read before any is written
+        with cgutils.for_range(builder, registers) as loop:
+            at = builder.mul(loop.index, size(span))
+            column = builder.add(left, at)
+            totals = [code.load(4, i, at, count=span) for i in range(LANES)]
+            if LANES == 8:
+                places = [code.address(5, row, column) for row in rows]
                 _add_first_lanes(code, places, totals, builder.sub(columns, at))
-            with by_cells, cgutils.for_range(builder, columns) as loop:
-                # Rows past the end repeat the last one, so all are read before any is written
-                column = builder.add(left, loop.index)
-                updated = [
-                    builder.fadd(code.item(5, row, column), code.item(4, i, loop.index))
-                    for i, row in enumerate(rows)
-                ]
-                for row, value in zip(rows, updated, strict=True):
-                    code.store(value, 5, row, column)
+            else:
+                before = [code.load(5, row, column, count=span) for row in rows]
+                for row, old, total in zip(rows, before, totals, strict=True):
+                    code.store(builder.fadd(old, total), 5, row, column)
+        done = builder.mul(registers, size(span))
+        with cgutils.for_range_slice(builder, done, columns, size(1)) as (at, _):
+            column = builder.add(left, at)
+            updated = [
+                builder.fadd(code.item(5, row, column), code.item(4, i, at))
+                for i, row in enumerate(rows)
+            ]
+            for row, value in zip(rows, updated, strict=True):
+                code.store(value, 5, row, column)
 
     return types.void(A, row_centre, column_centre, B, totals, out, place), written(write)
 
