@@ -292,3 +292,15 @@ def test_the_other_model_of_a_verdict_is_named_though_its_gain_is_unsure():
     assert (result.verdict, rival.remedy, rival.helps) == ("both", "less regularisation", False)
     assert "model.set_params(C=10.0)" in repr(result)
     assert repr(result).count("log loss") == 1
+
+
+def test_lazy_rows_are_diagnosed_as_those_in_memory():
+    X, y = rows(60, 3)
+    frame, expected = pl.DataFrame(X, orient="row"), diagnose(Ridge(), X, y).score.value
+    named = diagnose(Ridge(), frame.with_columns(price=y).lazy(), "price")
+    beside = diagnose(Ridge(), frame.lazy(), pl.LazyFrame({"price": y}))
+    assert [named.score.value, beside.score.value] == pytest.approx([expected] * 2)
+    assert named.report["target"] == "price"
+    dask_array = pytest.importorskip("dask.array")
+    spread = diagnose(Ridge(), dask_array.from_array(X), dask_array.from_array(y))
+    assert (spread.score.value, spread.report["target"]) == (pytest.approx(expected), "y")

@@ -296,3 +296,9 @@ def test_names_and_numbers_may_come_as_numpy_and_pandas_give_them(tmp_path):
     assert [column.name for column in model.columns] == ["1"]
     assert model.report["weight"] == "3"
     assert model.report["errors"]["threshold"]["value"] == 1 / 3
+
+
+def test_a_dask_frame_is_refused_with_a_way_out():
+    frame = pytest.importorskip("dask.dataframe").from_pandas(pd.DataFrame({"y": range(9)}))
+    with pytest.raises(InputError, match="to_parquet"):
+        train(frame, "y")

@@ -118,7 +118,7 @@ def diagnose(
     except ExperimentError as error:
         raise InputError(f"{type(estimator).__name__} cannot be diagnosed: {error}") from error
     report = {
-        "target": str(getattr(y, "name", None) or "y"),
+        "target": examples.target,
         "task": examples.task,
         "classes": [str(label) for label in examples.classes],
         "rows": len(examples.y),

@@ -93,7 +93,8 @@ class Target(Stored):
         for spelling, index in exact.items():
             key = _loosely(spelling)
             loose[key] = -1 if key in loose else index
-        found = cells.drop_nulls().rename("label").value_counts(sort=True)
+        found = cells.drop_nulls().rename("label").value_counts()
+        found = found.sort("count", "label", descending=[True, False])
         classes = [
             exact.get(str(cell), loose.get(_loosely(str(cell)), -1)) for cell in found["label"]
         ]

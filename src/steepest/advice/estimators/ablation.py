@@ -63,7 +63,7 @@ def ablation(
     def without(members: Sequence[Any]) -> np.ndarray:
         model = clone(estimator).set_params(**{m: steps[m] for m in members if m in steps})
         left = _held_constant(examples.X, [m for m in members if m not in steps])
-        other = Examples(model, left, y, sample_weight, examples.metric)
+        other = Examples(model, left, examples.y, problem.weights, examples.metric)
         return np.concatenate([other.fitted(model, fold.train)(fold.test) for fold in folds])
 
     def measure(chosen: dict[str, list[Any]], *, must_run: bool) -> list[Step]:

@@ -17,6 +17,7 @@ from steepest.core import frames
 from steepest.core.arguments import as_whole
 from steepest.core.inputs import as_finite, as_target, as_weights
 from steepest.core.labels import codes_among, encode_labels
+from steepest.core.sources.opening import whole, whole_column, without_named_columns
 from steepest.errors import InputError
 from steepest.selection.estimators.splits import folds_for
 from steepest.selection.folds import N_FOLDS, Fold, random_folds
@@ -57,7 +58,10 @@ class Examples:
         self, estimator: Any, X: Any, y: Any, weight: Any, metric: str | None, groups: Any = None
     ) -> None:
         self.estimator, self.is_metric_chosen = estimator, metric is not None
-        self._read(X, y, weight, metric)
+        X, given = without_named_columns(X, {"y": y, "weight": weight, "groups": groups})
+        answers, weight, groups = map(whole_column, given.values())
+        self.target = str((y if isinstance(y, str) else getattr(answers, "name", None)) or "y")
+        self._read(whole(X), answers, weight, metric)
         self.groups = _group_codes(groups, len(self.y))
         self.is_kernel = get_tags(estimator).input_tags.pairwise
         self._head = steps_of(estimator)[:-1]

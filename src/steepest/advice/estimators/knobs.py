@@ -62,6 +62,8 @@ class Knobs:
     def penalty(self, unit: float) -> Knob | None:
         """`unit` is a numeric target's spread, with which a support vector machine's C grows."""
         for key, value, owner in self._named("C", "alpha"):
+            if key.endswith("alpha") and value == 1 and isinstance(vars(owner).get("C"), Real):
+                continue  # A logistic regression has both, and a C that was set prevails
             # In boosting, alpha is a quantile.
             if isinstance(value, Real) and not hasattr(owner, "n_estimators"):
                 lightest = 1e-4 if key.endswith("C") else 1e-7

@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import polars as pl
+from narwhals.dependencies import is_dask_dataframe
 
 from steepest.errors import InputError
 from steepest.tables.names import distinct_names
@@ -15,6 +16,11 @@ from steepest.tables.table import Source
 
 
 def read_frame(frame: Any) -> Source:
+    if is_dask_dataframe(frame):
+        raise InputError(
+            "A Dask frame cannot be read as a table. Give its .compute(), or write it with "
+            "to_parquet and give that folder, which may be larger than memory."
+        )
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
     if isinstance(frame, pl.DataFrame):
