@@ -1,6 +1,5 @@
 """Random tables read back equal; damaged ones, and those past a limit, get a clear error."""
 
-import contextlib
 import csv
 import gzip
 import io
@@ -183,10 +182,9 @@ def test_a_cell_in_a_far_corner_does_not_fill_the_memory(load):
 
 
 def test_a_parquet_file_on_which_polars_panics_prints_nothing(load, capfd):
-    frame = pl.DataFrame({"n": range(40)})
-    frame.write_parquet(file := io.BytesIO(), compression="uncompressed")
+    pl.DataFrame({"n": range(40)}).write_parquet(file := io.BytesIO(), compression="uncompressed")
     sound = file.getvalue()
-    for at in range(4, 30):  # The first page's header
-        with contextlib.suppress(InputError):
-            load(sound[:at] + b"\0" + sound[at + 1 :], "data.parquet")
+    at = sound.index(b"\x15\x00\x15", 4) + 5  # The data page's stored size
+    with pytest.raises(InputError, match=r"data\.parquet"):
+        load(sound[:at] + b"\0" + sound[at + 1 :], "data.parquet")
     assert capfd.readouterr().err == ""

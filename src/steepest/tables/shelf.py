@@ -28,8 +28,9 @@ class Shelf:
             return pl.DataFrame
         packed = io.BytesIO()
         frame.write_ipc(packed)
-        data, start, size = packed.getbuffer(), self._size, packed.tell()
+        data, size = memoryview(packed.getvalue()), packed.tell()
         with self._turn, _scratch_faults():
+            start = self._size
             if self._file is None:
                 self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
                 weakref.finalize(self, self._file.close)

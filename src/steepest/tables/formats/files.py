@@ -42,7 +42,9 @@ def reading(path: Path | str) -> Iterator[None]:
         raise InputError(f"There is no file {path}.{suggest(Path(path).name, beside)}") from None
     except (InputError, MemoryError, StartAgain):
         raise
-    except (Exception, pl.exceptions.PanicException) as error:
+    except pl.exceptions.PanicException as error:
+        raise InputError(f"Cannot read {path}: it is damaged.") from error
+    except Exception as error:
         # Each format's library has errors of its own for a damaged file, and lists none of them.
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         raise InputError(f"Cannot read {path}: {reason or 'it is damaged'}.") from error
