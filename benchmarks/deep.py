@@ -1,7 +1,7 @@
 """The deep models' scores, and the convolutional network's time beside a plain PyTorch loop.
 
-python -m benchmarks.deep digits FILE [--seeds N] [--no-peer]    FILE is digits5000.mat
-python -m benchmarks.deep sequences [--seeds N]
+python -m benchmarks.deep digits FILE [--seeds N] [--first N] [--no-peer]    FILE is digits5000.mat
+python -m benchmarks.deep sequences [--seeds N] [--first N]
 
 Each digits fit has a fresh process. Its clock runs from the framework's import to the held-out
 predictions, so it includes all compiling.
@@ -21,6 +21,7 @@ from sklearn.model_selection import train_test_split
 
 from steepest import ConvNetClassifier, Seq2Seq
 from steepest.models.deep.images import distortions
+from steepest.models.deep.schedule import Schedule
 
 DATE_STYLES = (
     *("{0.day} {0:%B %Y}", "{0:%B} {0.day}, {0:%Y}", "{0:%A, %B} {0.day}, {0:%Y}"),
@@ -52,7 +53,10 @@ def with_steepest(path, seed):
 
 
 def with_pytorch(path, seed, epochs):
-    """The same layers, rows, batches, distortions, optimiser, average and check at each epoch."""
+    """The same layers, rows, batches, distortions, optimiser, average and check at each epoch.
+
+    The rate falls to zero over the last third of the epochs.
+    """
     train, test, y, answers = digits(path, seed)
     settings, draws = ConvNetClassifier(), np.random.default_rng(seed)
     start = time.perf_counter()
@@ -74,8 +78,11 @@ def with_pytorch(path, seed, epochs):
     optimiser = torch.optim.AdamW(
         weights, settings.learning_rate_init, (0.9, 0.99), weight_decay=settings.alpha, fused=True
     )
-    for _ in range(epochs):
-        for rows in torch.randperm(len(train)).split(settings.batch_size):
+    schedule = Schedule(epochs, 0, settings.n_iter_no_change)
+    for epoch in range(1, epochs + 1):
+        batches = torch.randperm(len(train)).split(settings.batch_size)
+        for rows, share in zip(batches, schedule.shares(epoch, len(batches)).tolist(), strict=True):
+            optimiser.param_groups[0]["lr"] = share * settings.learning_rate_init
             maps = torch.eye(2, 3) + torch.from_numpy(distortions(len(rows), draws) * [1, 1, 2])
             grid = functional.affine_grid(maps.float(), [len(rows), 1, 20, 20], False)
             images = functional.grid_sample(train[rows], grid, "bilinear", "border", False)
@@ -177,11 +184,12 @@ def main():
     parser.add_argument("task", choices=("digits", "sequences"))
     parser.add_argument("file", nargs="?")
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--no-peer", action="store_true")
     given = parser.parse_args()
     if given.task == "digits" and not given.file:
         parser.error("digits needs the path of digits5000.mat")
-    for seed in range(given.seeds):
+    for seed in range(given.first, given.first + given.seeds):
         if given.task == "sequences":
             sequences(seed)
             continue

@@ -1,5 +1,6 @@
 """What the deep estimators share: the training loop, and weights kept as NumPy arrays."""
 
+import itertools
 import math
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +18,7 @@ from steepest.core.solvers.stopping import hold_out
 from steepest.errors import InputError
 from steepest.models.deep.batches import Bucket, deal
 from steepest.models.deep.display import display
+from steepest.models.deep.schedule import Checkpoint, Schedule, to_keep
 
 if TYPE_CHECKING:
     from steepest.models.deep.networks.descent import Descent
@@ -24,8 +26,6 @@ if TYPE_CHECKING:
 
 _FEWEST_ROWS_TO_SPARE = 500
 _MOST_WEIGHTS = 200_000_000
-_LEAST_GAIN = 0.01  # As a share of the loss
-_SLOWING = 0.75  # Of the learning rate, after an epoch without a gain
 
 
 class Lesson(NamedTuple):
@@ -104,35 +104,36 @@ class DeepEstimator(Estimator):
         train, held = self._split(lesson, random)
         training, checking = ([b.among(rows) for b in lesson.buckets] for rows in (train, held))
         weight = lesson.weight / lesson.weight.max()
-        descent, rate = Descent(layout, random, self.alpha), self.learning_rate_init
+        descent = Descent(layout, random, self.alpha)
+        schedule = Schedule(self.max_iter, self.tol, self.n_iter_no_change)
         curve: list[float] = []
         watched: list[float] = [] if len(held) else curve
-        stop, waited, to_beat = Stop.MAX_ITER, 0, math.inf
         has_own_display = self.verbose == "auto" and "_skl_callbacks" in vars(self)
         with display(type(self).__name__, not has_own_display and self.verbose) as shown:
             _compile_side_by_side(descent, lesson, checking, random)
-            for epoch in range(1, self.max_iter + 1):
-                dealt = shown.track(epoch, deal(training, weight, random))
-                curve.append(descent.run((lesson.batch(*each, random) for each in dealt), rate))
+            for epoch in itertools.count(1):
+                dealt = deal(training, weight, random)
+                batches = (lesson.batch(*each, random) for each in shown.track(epoch, dealt))
+                rates = self.learning_rate_init * schedule.shares(epoch, len(dealt))
+                curve.append(descent.run(zip(batches, rates, strict=True)))
+                losses = lesson.losses(descent.average, checking) if len(held) else np.empty(0)
                 if len(held):
-                    losses = lesson.losses(descent.average, checking)
                     watched.append(float(np.average(losses, weights=weight[held])))
-                loss = watched[-1]
-                if not (math.isfinite(curve[-1] + loss) and np.isfinite(descent.average).all()):
+                last, loss = Checkpoint(epoch, descent.average, losses), watched[-1]
+                if not (math.isfinite(curve[-1] + loss) and np.isfinite(last.weights).all()):
                     raise InputError("The loss overflowed. Use a smaller learning_rate_init.")
-                if not len(held) or loss <= min(watched):
-                    self.weights_, self.best_iter_ = layout.named(descent.average), epoch
+                if loss <= min(watched):
+                    best = last
                 shown.finish(epoch, curve[-1], loss if len(held) else None)
-                if loss < to_beat:
-                    waited, to_beat = 0, loss - max(self.tol, _LEAST_GAIN * loss)
-                else:
-                    waited, rate = waited + 1, rate * _SLOWING
+                schedule.watch(epoch, loss)
                 if self._on_step(lambda: {"weights_": layout.named(descent.average)}):
                     stop = Stop.CALLBACK
                     break
-                if self.tol and (loss < self.tol or waited >= self.n_iter_no_change):
-                    stop = Stop.CONVERGED
+                if epoch == schedule.last:
+                    stop = Stop.CONVERGED if schedule.settled else Stop.MAX_ITER
                     break
+        kept = to_keep(last, best, weight[held]) if len(held) else last
+        self.weights_, self.best_iter_ = layout.named(kept.weights), kept.epoch
         self.loss_curve_, self.validation_loss_curve_ = curve, watched if len(held) else None
         self.n_iter_, self.converged_ = len(curve), stop is Stop.CONVERGED
         if self.tol:  # A tolerance of zero asks for all max_iter epochs

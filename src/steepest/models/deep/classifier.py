@@ -46,15 +46,15 @@ class ConvNetClassifier(ClassifierMixin, DeepEstimator):
     batch_size : int
         Images a step. Fewer are used if a batch would hold over four million numbers.
     learning_rate_init : float
-        Adam's rate. It falls after each epoch that brings no gain.
+        Adam's rate. It falls to zero over the last epochs.
     max_iter : int
         The most epochs. An epoch has at least 40 steps, so it may repeat a small set.
     tol, n_iter_no_change
-        Training stops after so many epochs in which the loss falls by less than `tol` or 1%.
+        The last epochs begin after so many in which the loss falls by less than `tol` or 1%.
         `tol=0` runs all `max_iter` epochs.
     early_stopping : bool or "auto"
-        Whether to watch the Brier score on a held-out `validation_fraction` of the rows, and keep
-        the weights that did best there. "auto" does so from 500 rows.
+        Whether to watch the Brier score on a held-out `validation_fraction` of the rows, and go
+        back to the best weights if the last are clearly worse there. "auto" does so from 500 rows.
     verbose : bool or "auto"
         True prints a line for each epoch. "auto" shows a bar at a terminal.
 
@@ -79,12 +79,12 @@ class ConvNetClassifier(ClassifierMixin, DeepEstimator):
         alpha: float = 0.1,
         class_weight: Any = None,
         batch_size: int = 32,
-        learning_rate_init: float = 0.008,
+        learning_rate_init: float = 0.006,
         max_iter: int = 100,
-        tol: float = 0.0005,
+        tol: float = 0.002,
         early_stopping: bool | str = "auto",
         validation_fraction: float = 0.1,
-        n_iter_no_change: int = 6,
+        n_iter_no_change: int = 4,
         random_state: Any = None,
         verbose: bool | str = "auto",
     ) -> None:

@@ -14,8 +14,8 @@ _VALUES_AT_ONCE = 1 << 20
 _FARTHEST = 1e6  # In standard deviations. Beyond it, squares in float32 could overflow
 _SHAPES = "X must hold images, as (n, height, width) or (n, height, width, channels)"
 
-_DISTORTED_SHARE = 0.7
-_MOST_TURN, _MOST_STRETCH, _MOST_SHIFT = 0.25, 0.12, 0.08
+_DISTORTED_SHARE = 0.85
+_MOST_TURN, _MOST_STRETCH, _MOST_SHIFT = 0.3, 0.15, 0.1
 
 
 def as_images(X: Any) -> Array:
@@ -92,8 +92,8 @@ def standardised(images: Array, mean: Array, spread: Array) -> Array:
 def distortions(count: int, random: np.random.Generator) -> Array:
     """Small turns, stretches and shifts, as 2 x 3 maps to each pixel's move.
 
-    Three images in ten stay as they are. Where exact position or angle decides the class, the
-    right answer therefore remains the commonest one.
+    Some images stay as they are. Where exact position or angle decides the class, the right
+    answer therefore remains the commonest one.
     """
     turn, tall, wide, down, across = random.uniform(-1, 1, (5, count))
     maps = np.array(

@@ -38,26 +38,26 @@ class Descent:
 
     @property
     def average(self) -> Any:
-        """Steadier than the last weights, and as good as those after a fall in the rate."""
+        """Steadier than the last weights."""
         return self._state[1]
 
     def prepare(self, batch: Batch) -> None:
         """Compile the step for batches like this one."""
         _step(self._layout, self._state, self._part(batch, 0), np.zeros(3, np.float32))
 
-    def run(self, batches: Iterator[Batch], rate: float) -> float:
-        """Take a step on each batch, and return the mean loss."""
+    def run(self, steps: Iterator[tuple[Batch, float]]) -> float:
+        """Take a step on each batch at its rate, and return the mean loss."""
         losses: list[float] = []
-        while some := list(itertools.islice(batches, _STEPS_APART)):
-            losses += self._run_apart(some, rate)
+        while some := list(itertools.islice(steps, _STEPS_APART)):
+            losses += self._run_apart(some)
         return math.fsum(losses) / len(losses)
 
-    def _run_apart(self, batches: list[Batch], rate: float) -> list[float]:
+    def _run_apart(self, steps: list[tuple[Batch, float]]) -> list[float]:
         states = [self._state] * self._parts
-        losses = np.zeros((self._parts, len(batches)))
+        losses = np.zeros((self._parts, len(steps)))
 
         def descend(part: int) -> None:
-            for number, batch in enumerate(batches):
+            for number, (batch, rate) in enumerate(steps):
                 step = self._steps + number + 1
                 now = rate * min(1.0, step / _WARMING_STEPS)
                 pull = _AVERAGED_PARTS / (step + _AVERAGED_PARTS)
@@ -69,7 +69,7 @@ class Descent:
 
         run_tasks(descend, self._parts)
         self._state = jax.block_until_ready(_midpoint(states[0], states[-1]))
-        self._steps += len(batches)
+        self._steps += len(steps)
         return losses.mean(axis=0).tolist()
 
     def _part(self, batch: Batch, part: int) -> Batch:
