@@ -94,6 +94,16 @@ def _gamma(X: Any) -> Settings:
     return {"gamma": 1.0 if sparse.issparse(X) else 1 / X.var(axis=0).sum()}
 
 
+def _same_epochs(X: Any) -> Settings:
+    """Three epochs of a few hundred rows are six steps, which compare only the random starts."""
+    return {"max_iter": 3 if X.shape[0] > 1000 else 20, "tol": 0, "random_state": 0}
+
+
+def _same_passes(X: Any) -> Settings:
+    """On sparse rows scikit-learn cuts the intercept's steps a hundredfold: another model."""
+    return {"average": True, "max_iter": 5, "tol": None, "fit_intercept": not sparse.issparse(X)}
+
+
 def _same_centres(X: Any) -> Settings:
     start = X[:_CLUSTERS].toarray() if sparse.issparse(X) else X[:_CLUSTERS]
     return {"n_clusters": _CLUSTERS, "init": start, "n_init": 1, "max_iter": 20, "tol": 0}
@@ -132,7 +142,6 @@ _LOGISTIC = _peers(
     intelex=True,
 )
 _CHANCES, _SCORES = ("predict", "predict_proba"), ("transform",)
-_EPOCHS = {"max_iter": 3, "tol": 0, "random_state": 0}
 _AVERAGED = {"loss": "perceptron", "penalty": None, "learning_rate": "constant", "eta0": 1}
 _GAUSSIAN_NB = _peers("naive_bayes.GaussianNB")
 _DENSE = ("sparse", "sms")
@@ -189,7 +198,7 @@ SUBJECTS = [
         {"scikit-learn": ("sklearn.linear_model.SGDClassifier", _AVERAGED)},
         _error,
         tolerance=0.03,
-        shared=lambda X: {"average": True, "max_iter": 5, "tol": None},
+        shared=_same_passes,
     ),
     Subject(
         *("LinearDiscriminantAnalysis", "classes", 8),
@@ -227,12 +236,12 @@ SUBJECTS = [
     ),
     Subject(
         *("MLPClassifier", "classes", 3, _peers("neural_network.MLPClassifier"), _log_loss, 0.03),
-        shared=lambda X: _EPOCHS,
+        shared=_same_epochs,
         most_rows=(10_000, 300_000),
     ),
     Subject(
         *("MLPRegressor", "number", 3, _peers("neural_network.MLPRegressor"), _error, 0.03),
-        shared=lambda X: _EPOCHS,
+        shared=_same_epochs,
         most_rows=(10_000, 300_000),
     ),
     Subject(
