@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from numba.core import event
 
 from steepest.cli.console import tell
+from steepest.tables.memory import return_freed_memory
 
 _SECONDS_BETWEEN_STEPS = 2.0
+_NOWHERE_TO_KEEP = "is done in every run unless NUMBA_CACHE_DIR names a folder that you can write"
 
 
 class _CompileNotice(event.Listener):
@@ -17,10 +19,12 @@ class _CompileNotice(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.told:
             self.told = True
-            tell("Compiling for this machine. This takes a few seconds, and later runs reuse it.")
+            is_kept = started.data["dispatcher"].stats.cache_path is not None
+            later = "later runs reuse it" if is_kept else _NOWHERE_TO_KEEP
+            tell(f"Compiling for this machine. This takes a few seconds, and {later}.")
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        return_freed_memory()  # The compiler leaves tens of megabytes in cycles
 
 
 @contextmanager

@@ -8,10 +8,9 @@ from typing import Any
 
 import polars as pl
 
+from steepest.tables.memory import WIDE
 from steepest.tables.stream import TableStream
 from steepest.tables.table import Table
-
-WIDE = 100  # Columns. Reading a part of more takes many times its size
 
 
 @dataclass(frozen=True)

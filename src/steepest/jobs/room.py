@@ -1,7 +1,5 @@
 """How `train` shares the memory between a table's rows and the models that are fitted on them."""
 
-import ctypes
-import gc
 from contextlib import suppress
 from typing import Any
 
@@ -22,7 +20,6 @@ _FOR_A_LETTER = 12  # Bytes, while a text is cut into words
 _ROWS_TO_TELL = 20_000  # About how many classes there are
 _LEAST_ROOM = 50e6
 _FOR_A_COLUMN = 300_000  # Bytes that Polars keeps after reading one
-_AMPLE = 4e9  # Spare bytes
 _SHARE_FOR_MODELS = 0.6  # Allocators keep some of what is freed
 
 
@@ -55,15 +52,6 @@ def room_beside(memory: Memory, *tables: Table) -> float:
     held = sum(2 * frame.height * row_bytes(frame) for frame in frames)
     held += _FOR_A_COLUMN * tables[0].raw.width
     return max(_LEAST_ROOM, _SHARE_FOR_MODELS * (memory.spare - held))
-
-
-def give_back(memory: Memory) -> None:
-    """Return freed memory to the system. glibc keeps it, where Polars and files cannot use it."""
-    if memory.spare > _AMPLE:
-        return
-    gc.collect(1)
-    with suppress(AttributeError, OSError, TypeError):  # Another C library
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _overhead(table: Table, request: Request) -> float:

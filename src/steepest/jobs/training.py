@@ -19,7 +19,7 @@ from steepest.jobs.held_table import HeldTable
 from steepest.jobs.outputs import Folder
 from steepest.jobs.preparation import Prepared
 from steepest.jobs.request import Request
-from steepest.jobs.room import give_back, open_to_train
+from steepest.jobs.room import open_to_train
 from steepest.jobs.site import open_site
 from steepest.jobs.streamed.account import advise_memory
 from steepest.jobs.streamed.whole_table import WholeTable
@@ -97,7 +97,7 @@ def train(
         rows = HeldTable(read, *setting) if isinstance(read, Table) else WholeTable(read, *setting)
         stack.callback(rows.close)
         data = rows.data
-        give_back(limit)
+        limit.give_back()
         check_level(good_enough, data.metric)
         outcome = race(
             data.problem,
@@ -112,7 +112,7 @@ def train(
         )
         progress("Fitting on all the rows")
         trained, predicted = _fit(rows, outcome)
-    give_back(limit)
+    limit.give_back()
     progress("Looking at the errors")
     add_comparisons(trained.report, data, outcome, seed, clock)
     trained.report["errors"] = _analyse(data, outcome, predicted, request, clock)
@@ -138,7 +138,7 @@ def train(
         )
     if folder is not None:
         progress("Writing the report")
-        give_back(limit)
+        limit.give_back()
         from steepest.report.page import render  # Matplotlib is slow to import
 
         folder.write(trained, trained.report, render(trained.report), {})

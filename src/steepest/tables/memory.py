@@ -1,5 +1,7 @@
 """How much memory a job may use, and how it is shared out."""
 
+import ctypes
+import gc
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,12 +13,14 @@ import psutil
 
 from steepest.errors import InputError
 
-LEAST = 500 * 10**6
-_PROGRAM = 400 * 10**6  # The libraries, the compiler and the report, before any row is read
-_PROGRAM_AT_MOST = 470 * 10**6
+LEAST, _LEAST_IF_WIDE = 700 * 10**6, 10**9
+WIDE = 100  # Columns. Reading a part of more takes many times its size
+_PROGRAM = 400 * 10**6  # The libraries and the report, before any row is read
+_PROGRAM_AT_MOST = 640 * 10**6  # With the compiler, in a first run
 _SHARE_OF_AVAILABLE = 0.8
 _LARGEST_PART = 24 * 10**6
 _PARTS_IN_SPARE = 32  # A part is copied several times on its way, and allocators keep what is freed
+_AMPLE = 4e9  # Spare bytes
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.I)
 _CGROUPS = Path("/sys/fs/cgroup")
 
@@ -25,10 +29,11 @@ _CGROUPS = Path("/sys/fs/cgroup")
 class Memory:
     limit: int  # In bytes, for the whole process
     spare: int  # What is left of it for rows
+    is_given: bool = True  # By the user. Otherwise some more is free
 
     @classmethod
     def of(cls, size: "str | float | Memory | None") -> "Memory":
-        """From "1GB", "512MiB" or a number of bytes. None is most of the memory available."""
+        """From "1GB", "768MiB" or a number of bytes. None is most of the memory available."""
         if isinstance(size, Memory):
             return size
         limit = (
@@ -39,14 +44,35 @@ class Memory:
                 f"--memory {size} is too little: the least that works is {in_words(LEAST)}."
             )
         # Some steps take the same whatever the table's size, which tells near the least.
-        return cls(limit, min(limit - _PROGRAM, (limit - _PROGRAM_AT_MOST) * 5 // 4))
+        spare = min(limit - _PROGRAM, (limit - _PROGRAM_AT_MOST) * 5 // 3)
+        return cls(limit, spare, is_given=size is not None)
+
+    def check_width(self, name: str, columns: int) -> None:
+        """Refuse a limit that learning from so many columns, in parts, would not keep to."""
+        if self.is_given and columns > WIDE and self.limit < _LEAST_IF_WIDE:
+            raise InputError(
+                f"--memory {self} is too little for {name}: for a large table of more than {WIDE} "
+                f"columns, the least that works is {in_words(_LEAST_IF_WIDE)}."
+            )
 
     @property
     def part_bytes(self) -> int:
         return min(_LARGEST_PART, self.spare // _PARTS_IN_SPARE)
 
+    def give_back(self) -> None:
+        """Call it between steps. It costs nothing where there is room to spare."""
+        if self.spare <= _AMPLE:
+            return_freed_memory()
+
     def __str__(self) -> str:
         return in_words(self.limit)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps it from the system, where Polars and files cannot use it."""
+    gc.collect(1)
+    with suppress(AttributeError, OSError, TypeError):  # Another C library
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def in_words(size: float) -> str:

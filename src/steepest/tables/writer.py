@@ -1,10 +1,10 @@
 """Write a table as CSV, Parquet, JSON Lines or Excel, chosen by the file's extension."""
 
 import gzip
+import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -13,15 +13,16 @@ from polars.io.plugins import register_io_source
 from steepest.errors import InputError
 from steepest.storage.atomic import atomic_write
 from steepest.tables.cells.spelling import as_json
-from steepest.tables.memory import row_bytes
-from steepest.tables.shelf import Shelf
+from steepest.tables.memory import return_freed_memory, row_bytes
+from steepest.tables.shelf import Fetch, Shelf
 
 _STARTS_A_FORMULA = r"^\s*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]"
 # A signed number in any spelling, or signs alone, computes nothing.
 _HARMLESS = r"^\s*([-+][$£€¥]?[\d.,'\s]*([eE][-+]?\d+)?[%$£€¥]?|[-+]+)\s*$"
 _CONTROLS = [*range(9), 11, 12, *range(14, 32), *range(127, 160)]
 _ROWS_AT_ONCE = 50_000
-_ROW_GROUP_BYTES = 8 * 10**6
+_SLICE_BYTES, _LEAST_GROUP_BYTES = 3 * 10**6, 8 * 10**6
+_NOTE_BYTES, _GROUP_COPIES = 3700, 4
 
 Rows = pl.DataFrame | Iterable[pl.DataFrame]  # A table, or its parts in order, of one schema
 _Writer = Callable[[Rows, Path], object]
@@ -112,12 +113,20 @@ def _write_parquet(rows: Rows, path: Path) -> None:
     if isinstance(rows, pl.DataFrame):
         rows.write_parquet(path)
         return
-    parts, shelf = iter(rows), Shelf()
-    first = next(parts)
-    schema, group = first.schema, max(1, int(_ROW_GROUP_BYTES / row_bytes(first)))
-    stored = [shelf.put(part) for part in chain([first], parts)]
+    shelf, stored, height, size = Shelf(), list[Fetch](), 0, 0.0
+    for part in rows:
+        schema, each = part.schema, row_bytes(part)
+        stored += map(shelf.put, part.iter_slices(math.ceil(_SLICE_BYTES / each)))
+        height, size = height + part.height, size + part.height * each
+        del part
+    return_freed_memory()
+    # Until the file ends, Polars holds a few copies of one group of rows, and a note on each column
+    # of every group. Their sum is least when the two are alike.
+    group_bytes = max(
+        _LEAST_GROUP_BYTES, math.sqrt(_NOTE_BYTES * len(schema) * size / _GROUP_COPIES)
+    )
     source = register_io_source(lambda *asked: (get() for get in stored), schema=schema)
-    source.sink_parquet(path, row_group_size=group)
+    source.sink_parquet(path, row_group_size=1 + int(height * group_bytes / (size or 1)))
 
 
 def _flat(cells: pl.Series) -> pl.Series:

@@ -10,10 +10,9 @@ from steepest.advice.arrays import as_numbers
 from steepest.advice.splits.choice import count_copies
 from steepest.jobs.calibration import Calibration
 from steepest.jobs.findings import describe_findings
-from steepest.jobs.predictions import WIDE
 from steepest.jobs.preparation import ask, check_roles, prepare_for
 from steepest.jobs.request import Request
-from steepest.jobs.room import give_back, most_rows, room_beside
+from steepest.jobs.room import most_rows, room_beside
 from steepest.jobs.scoring import ScoreSheet
 from steepest.jobs.streamed.account import describe_streaming
 from steepest.jobs.streamed.census import Census, UsableRows, usable_rows
@@ -26,7 +25,7 @@ from steepest.selection.outcome import Outcome
 from steepest.selection.predictor import Predictor
 from steepest.selection.problem import Problem, Whole, take
 from steepest.tables.encoding.features import Features, extract_features
-from steepest.tables.memory import Memory, row_bytes
+from steepest.tables.memory import WIDE, Memory, row_bytes
 from steepest.tables.stream import TableStream
 from steepest.tables.table import ReadOptions
 
@@ -89,13 +88,13 @@ class WholeTable:
 
     def split(self, shaping: Fold) -> SplitInPasses:
         """The held-out rows of the sample, and every row of the table that may learn."""
-        give_back(self._memory)
+        self._memory.give_back()
         self._split = SplitInPasses(self._passes, self.data.problem, self._fold, shaping)
         return self._split
 
     def every_row(self) -> SplitInPasses | None:
         """For the last fit, if any pass-based model was in the final."""
-        give_back(self._memory)
+        self._memory.give_back()
         return self._split and self._split.with_every_row()
 
     def recall(self, used: Features, rows: np.ndarray, predicted: np.ndarray) -> None:
@@ -131,7 +130,7 @@ class WholeTable:
 
         The sample's own helped to choose it, so they keep what `predicted` has for them.
         """
-        give_back(self._memory)
+        self._memory.give_back()
         fitted, chose = outcome.fold_predictor()[0], self._sample.positions[outcome.rows]
         share = (
             _MOST_SCORED * len(self._sample.positions) / len(self._fold.test) / self._census.rows
@@ -166,7 +165,7 @@ class WholeTable:
             features = extract_features(rows.frame, self.data.columns)
             yield self._question.target.problem(features, rows.answers), sides.learns
             if rows.frame.width > WIDE:
-                give_back(self._memory)
+                self._memory.give_back()
 
     def _neighbours(self, time: str) -> np.ndarray | None:
         """The targets of rows that follow each other in time, if the file has them together."""

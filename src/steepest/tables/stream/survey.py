@@ -119,6 +119,8 @@ class Survey:
         self._met.update(new)
         check_shape(self.name, 1, len(self._met))
         wanted = self._wanted
+        if wanted.expect is None:
+            self._memory.check_width(self.name, len(self._met))
         if piece.omits_gaps:
             known = dict.fromkeys(new) | dict(_lenient(wanted).among(self.name, piece))
         else:
