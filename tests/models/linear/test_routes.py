@@ -56,6 +56,18 @@ def test_the_fused_pass_equals_the_families(monkeypatch, layout, target, width, 
         np.testing.assert_allclose(fused, plain, rtol=1e-11, atol=1e-12 * np.abs(plain).max())
 
 
+@pytest.mark.parametrize("size", [0.0, 1.0])
+def test_the_softmax_hessian_is_the_change_of_gradient(size):
+    r, family = np.random.default_rng(0), Softmax(4)
+    rows = MemoryRows(r.normal(size=(90, 5)), {"y": r.integers(4, size=90), "weight": r.random(90)})
+    cost = LinearCost(rows, family, Average.of(rows, family), 0.1, r.normal(size=5), True)
+    point = cost.point_of(size * r.normal(size=(4, 5)), r.normal(size=4))
+    step = r.normal(size=cost.shape)
+    step = 1e-5 * (step - step.mean(axis=0)).ravel()
+    change = (cost.evaluate(point + step)[1] - cost.evaluate(point - step)[1]) / 2
+    np.testing.assert_allclose(cost.hessian(point) @ step, change, atol=1e-13)
+
+
 @pytest.mark.parametrize("cell", [np.nan, np.inf])
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_fused_pass_names_a_bad_cell(cell, classes):

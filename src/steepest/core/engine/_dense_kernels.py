@@ -135,7 +135,7 @@ def gram(
     padded = -(-size // span) * span
     height = min(max(3072 // padded, 64 if size < 256 else 128), stop - start)
     # An odd number of cache lines a row keeps the rows out of each other's cache sets
-    tile = aligned_zeros(height, padded * like.itemsize // 8 | 8).view(like.dtype)
+    tile = aligned_zeros(height, -(-padded * like.itemsize // 64) * 8 | 8).view(like.dtype)
     out = aligned_zeros(padded, padded)
     # AVX2's products take long enough to hide the reading of the next rows
     ahead = height * len(centre) if LANES == 4 and X.flags.c_contiguous else 0

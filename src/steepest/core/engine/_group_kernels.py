@@ -87,7 +87,7 @@ def scatter(
     width, pooled = X.shape[1], len(out) == 1
     height = _ROWS_PER_PRODUCT if width < 256 else 2 * _ROWS_PER_PRODUCT
     padded = -(-width // LANES) * LANES
-    tile = aligned_zeros(len(out) * height, padded | 8)
+    tile = aligned_zeros(len(out) * height, -(-padded // 8) * 8 | 8)
     grams = aligned_zeros(len(out) * padded, padded)
     waiting, places = np.zeros(len(out), np.int64), np.empty(height, np.uint64)
     # A spare column can hold the roots of the weights. A group's products then give all its totals
