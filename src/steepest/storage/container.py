@@ -1,5 +1,6 @@
 """The model file itself: safetensors, with JSON, a version and a checksum in its metadata."""
 
+import functools
 import json
 import zlib
 from contextlib import suppress
@@ -86,10 +87,15 @@ def _check_format(path: Path, metadata: dict[str, str]) -> None:
         )
 
 
+@functools.cache  # NumPy spells it out in Python each time
+def _name_of(dtype: np.dtype) -> str:
+    return dtype.name
+
+
 def _checksum(metadata: dict[str, str], tensors: Tensors) -> str:
     """CRC-32 of the metadata and of each array's name, type, shape and bytes."""
     names = sorted(tensors)
-    layout = [(name, tensors[name].dtype.name, tensors[name].shape) for name in names]
+    layout = [(name, _name_of(tensors[name].dtype), tensors[name].shape) for name in names]
     total = zlib.crc32(json.dumps([metadata, layout], sort_keys=True).encode())
     for name in names:
         total = zlib.crc32(tensors[name].reshape(-1).view(np.uint8).data, total)

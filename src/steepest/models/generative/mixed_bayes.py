@@ -191,8 +191,12 @@ class NaiveBayes(NaiveClassifier):
         self, X: Any, finish: Callable[[Array], Array], *, relative: bool = True
     ) -> Array:
         self._require_fitted()
+        categories, numbers, densities = self._columns
+        names = None if categories else frames.plain_names(X)
+        if names and names == list(vars(self).get("feature_names_in_", ())):
+            X = X.to_numpy()  # Far quicker than reading the frame's schema
         table = self._table(X, first=False)
-        (categories, numbers, densities), width = self._columns, table.shape[1]
+        width = table.shape[1]
         matrix = as_numbers(table) if len(categories) < width else None
         with np.errstate(all="ignore"):
             scores = None if matrix is None else numbers.scores(matrix, *densities)
