@@ -13,6 +13,8 @@ from benchmarks.race import Race, row
 from steepest.models.recommend.filtering import CollaborativeFilter
 
 _TOP = 10
+# Over random tables, the ratio of two models' RMSE on n ratings deviates by this over the root of n
+_SAMPLING_NOISE = 0.15
 
 
 def _pairs(count: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -117,14 +119,26 @@ def als_ratings(rows: int = 300_000, columns: int | None = None) -> Race:
         lambda: CollaborativeFilter(columns).fit(pairs[:cut], ratings[:cut]),
         {"Surprise SVD": surprise, "Surprise SVD, tuned": lambda: surprise(**tuned)},
         rmse,
+        _SAMPLING_NOISE / (len(pairs) - cut) ** 0.5,
     )
 
 
 @row("als-predict", goal=2)
 def als_predict(rows: int = 100_000, columns: int = 30) -> Race:
+    """The peer is given our factors, so both should predict the same."""
     pairs, ratings = _pairs(rows)
     model, listed = CollaborativeFilter(columns).fit(pairs, ratings), pairs.tolist()
-    peer = functools.cache(lambda: _fit_surprise(pairs, ratings)(n_factors=columns))
+
+    @functools.cache
+    def peer():
+        fitted = _fit_surprise(pairs, ratings)(n_factors=columns, n_epochs=0)
+        known = fitted.trainset
+        users = np.argsort([known.to_inner_uid(user) for user in model.users_.tolist()])
+        items = np.argsort([known.to_inner_iid(item) for item in model.items_.tolist()])
+        fitted.pu, fitted.bu = model.user_factors_[users], model.user_biases_[users]
+        fitted.qi, fitted.bi = model.item_factors_[items], model.item_biases_[items]
+        return fitted
+
     return Race(
         f"{len(pairs):,} pairs",
         lambda: model.predict(pairs),
