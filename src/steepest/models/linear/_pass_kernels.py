@@ -255,43 +255,11 @@ def _add_rows(rows: Array, slopes: Array, own: Array) -> None:
 
 
 @kernel
-def single_sparse_pass(
-    data: Array, indices: Array, bounds: Array, step: int, given: Any,
-    coef: Array, level: Array, coef_sums: Array, level_sums: Array,
-) -> float:  # fmt: skip
-    """The same for rows that are not centred.
-
-    A feature's sum lies beside its coefficient, so fetching the one has fetched the other.
-    """
-    size, height, loss = len(bounds) - 1, max(STRIP, 16), 0.0
-    eta, bends, lines = aligned_zeros(1, height), aligned_zeros(1, height), aligned_zeros(4, height)
-    pairs, two, one = np.empty(2 * coef.shape[1]), np.uint64(2), np.uint64(1)
-    for j in range(coef.shape[1]):
-        pairs[2 * j], pairs[2 * j + 1] = coef[0, j], 0.0
-    for first in range(0, size, height):
-        count, edges = min(height, size - first), bounds[first:]
-        for i in range(count):
-            products = 0.0
-            for cell in range(edges[i], edges[i + 1]):
-                products += pairs[two * indices[cell]] * data[cell]
-            eta[0, i] = products + level[0]
-        loss += _respond(step, first, count, given, eta, lines, bends)
-        _add_slopes(eta, level_sums)
-        for i in range(count):
-            slope = eta[0, i]
-            for cell in range(edges[i], edges[i + 1]):
-                pairs[two * indices[cell] + one] += slope * data[cell]
-    for j in range(coef.shape[1]):
-        coef_sums[0, j] += pairs[2 * j + 1]
-    return loss
-
-
-@kernel
 def sparse_pass(
     data: Array, indices: Array, bounds: Array, step: int, given: Any,
     coef: Array, level: Array, coef_sums: Array, level_sums: Array,
 ) -> float:  # fmt: skip
-    """The same for several outputs.
+    """The same for rows that are not centred, and several outputs.
 
     `coef` and its sums have a row for each feature, padded to whole registers.
     """

@@ -41,8 +41,7 @@ def slope_totals(
         theta[..., -1] -= theta[..., :-1] @ centre
     if fuses:
         table = theta.reshape(outputs, -1)
-        by_feature = is_sparse and outputs > 1
-        coef = read_only(_by_feature(table[:, :-1]) if by_feature else table[:, :-1].copy())
+        coef = read_only(_by_feature(table[:, :-1]) if is_sparse else table[:, :-1].copy())
         level, origin = read_only(table[:, -1].copy()), read_only(centre)
 
     def summarise(batch: Batch) -> Sums:
@@ -52,16 +51,13 @@ def slope_totals(
                 batch, block if is_sparse else block.centred(centre), family, theta, curved
             )
         work = step, _per_row(batch, outputs, curved), coef, level
-        if by_feature:
+        if is_sparse:
             sums = aligned(coef.size, np.float64).reshape(coef.shape), np.zeros(outputs)
             loss = kernels.sparse_pass(*block.stored_rows(), *work, *sums)
             return Sums((loss, sums[0][:, :outputs].T, sums[1]))
         sums = np.zeros(coef.shape), np.zeros(outputs)
-        if is_sparse:
-            return Sums((kernels.single_sparse_pass(*block.stored_rows(), *work, *sums), *sums))
-        work_on = (
-            kernels.single_pass if outputs == 1 <= len(centre) // LANES else kernels.dense_pass
-        )
+        suits_single = outputs == 1 and len(centre) >= LANES
+        work_on = kernels.single_pass if suits_single else kernels.dense_pass
         loss = work_on(*block.stored_matrix(), block.shape[0], origin, *work, *sums)
         return Sums((loss, *sums))
 
@@ -75,7 +71,7 @@ def slope_totals(
 
 def _gains_by_fusing(rows: Rows, outputs: int, is_sample: bool) -> bool:
     """A sample of rows that are many uses the kernel that they will need anyway."""
-    suits = rows.is_sparse or outputs == 1 or rows.n_features <= _WIDEST_FOR_STRIPS
+    suits = outputs > 1 if rows.is_sparse else outputs == 1 or rows.n_features <= _WIDEST_FOR_STRIPS
     return suits and (is_sample or rows.n_stored * outputs >= _FEWEST_CELLS_TO_FUSE)
 
 
