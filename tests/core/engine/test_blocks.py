@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from steepest.core.arrays import to_host
 from steepest.core.engine.memory import MemoryRows
 from steepest.core.engine.plain import PlainBlock
+from steepest.core.engine.sparse import SparseBlock, parts_of
 from steepest.core.inputs import as_matrix
 
 
@@ -98,3 +99,13 @@ def test_subsets_and_samples_keep_rows_with_their_columns(form):
     sample = fold.sample(100).gather()
     assert_allclose(sample.X.dense()[:, 0], sample.y)
     assert np.histogram(sample.y, 10, (0, 400_000))[0] == pytest.approx(10, abs=1)
+
+
+def test_a_few_sparse_rows_multiply_by_only_their_columns():
+    r = np.random.default_rng(0)
+    X, coef, centre = r.random((9, 400)), r.normal(size=(5, 400)), r.normal(size=400)
+    X[(X < 0.99) | (np.arange(9) == 4)[:, None]] = 0.0
+    data, indices, bounds = parts_of(scipy.sparse.csr_array(X))
+    for start, stop in [(0, 9), (2, 7), (4, 5)]:
+        block = SparseBlock((data, indices, bounds[start : stop + 1]), 400).centred(centre)
+        assert_allclose(block.matvec(coef), coef @ (X[start:stop] - centre).T)

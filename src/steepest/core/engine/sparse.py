@@ -60,7 +60,12 @@ class SparseBlock:
     def matvec(self, coef: Array) -> Array:
         out = np.zeros((self.shape[0], *coef.shape[:-1]))
         product = kernels.matvec if coef.ndim == 1 else kernels.matmat
-        product(*self._parts, np.ascontiguousarray(coef.T, np.float64), out)
+        parts, by_column = self._parts, coef.T
+        if coef.ndim == 2 and 4 * int(parts[2][-1] - parts[2][0]) < self.shape[1]:
+            data, indices, bounds = self._own_parts()  # Transpose only the columns that are used
+            parts = data, read_only(np.arange(len(data), dtype=indices.dtype)), bounds
+            by_column = by_column[indices]
+        product(*parts, np.ascontiguousarray(by_column, np.float64), out)
         if self._centre is not None:
             out -= coef @ self._centre
         return np.ascontiguousarray(out.T)

@@ -38,7 +38,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
     def transform(self, X: Any) -> Array:
         """Each row's score on each component."""
         rows = self._rows(self._matrix(X))
-        encoder = np.asfortranarray(self._encoder())
+        encoder = np.asarray(self._encoder(), order="F" if rows.n_rows > 1 else "K")
         is_single = rows.precision != EPSILON and _suits_single(encoder)
 
         def scores(batch: Batch) -> Array:
