@@ -13,8 +13,6 @@ from benchmarks.race import Race, row
 from steepest.models.recommend.filtering import CollaborativeFilter
 
 _TOP = 10
-# Over random tables, the ratio of two models' RMSE on n ratings deviates by this over the root of n
-_SAMPLING_NOISE = 0.15
 
 
 def _pairs(count: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -119,7 +117,6 @@ def als_ratings(rows: int = 300_000, columns: int | None = None) -> Race:
         lambda: CollaborativeFilter(columns).fit(pairs[:cut], ratings[:cut]),
         {"Surprise SVD": surprise, "Surprise SVD, tuned": lambda: surprise(**tuned)},
         rmse,
-        _SAMPLING_NOISE / (len(pairs) - cut) ** 0.5,
     )
 
 
