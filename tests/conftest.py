@@ -1,3 +1,4 @@
+import inspect
 from pathlib import Path
 
 import pytest
@@ -26,3 +27,18 @@ def shared():
 def fixed_terminal_width(monkeypatch):
     """Text is wrapped to the terminal, whose width must not decide a test."""
     monkeypatch.setenv("COLUMNS", "120")
+
+
+@pytest.fixture
+def scores_by_step():
+    """Fit a model under scikit-learn's monitor, whose names changed in its 1.10."""
+    from sklearn.callback import ScoringMonitor
+
+    def fit(model, X, y, scoring):
+        is_old = "scoring" in inspect.signature(ScoringMonitor).parameters
+        monitor = ScoringMonitor(**{"scoring" if is_old else "scoring_train": scoring})
+        model.set_callbacks(monitor).fit(X, y)
+        log = monitor.get_logs().data if is_old else monitor.get_logs().train_scores
+        return [row[scoring] for row in log if row["task_name"] == "step"]
+
+    return fit

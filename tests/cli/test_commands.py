@@ -154,9 +154,10 @@ def test_only_the_first_train_compiles_and_it_says_so(run, tmp_path, monkeypatch
     "line",
     ["train shop.csv --target spend --out m --model linear", "predict m shop.csv --out m/out.csv"],
 )
-def test_a_write_that_the_system_refuses_loses_nothing(run, tmp_path, line):
+def test_a_write_that_the_system_refuses_loses_nothing(run, tmp_path, line, monkeypatch):
     import resource
 
+    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)  # Its file would be refused too
     run("train shop.csv --target spend --out m")
     run("predict m shop.csv --out m/out.csv")
     before = {path: path.read_bytes() for path in (tmp_path / "m").iterdir()}

@@ -26,7 +26,9 @@ def test_confusion_precision_recall_and_f1_are_those_of_scikit_learn(analyse):
     matrix = confusion_matrix(y, predicted.argmax(1))
     assert found["confusion"] == matrix.tolist()
     assert found["mix_ups"][0]["rows"] == (matrix * (1 - np.eye(4))).max()
-    truth = precision_recall_fscore_support(y, predicted.argmax(1), sample_weight=weights)
+    truth = precision_recall_fscore_support(
+        y, predicted.argmax(1), sample_weight=weights, average=None
+    )
     for name, values in zip(("precision", "recall", "f1"), truth, strict=False):
         assert [entry[name] for entry in found["classes"]] == pytest.approx(values)
 

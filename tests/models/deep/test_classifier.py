@@ -7,6 +7,7 @@ import scipy.io
 import scipy.ndimage
 import scipy.sparse
 from sklearn.base import clone
+from sklearn.callback import FitCallback
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import cross_val_score, train_test_split
 
@@ -147,7 +148,7 @@ def test_early_stopping_restores_the_best_weights():
 
 
 def test_a_callback_sees_each_epoch_and_can_stop_the_fit():
-    class Watcher:
+    class Watcher(FitCallback):
         def setup(self, estimator, context):
             self.scores = []
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from sklearn import linear_model
-from sklearn.callback import ScoringMonitor
 from sklearn.datasets import load_wine
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
@@ -69,11 +68,10 @@ def test_one_vs_rest_matches_the_peer():
     np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=1e-7)
 
 
-def test_callbacks_see_each_step(tmp_path):
+def test_callbacks_see_each_step(tmp_path, scores_by_step):
     X, y = load_wine(return_X_y=True)
-    monitor = ScoringMonitor(scoring="neg_log_loss")
-    model = LogisticRegression().set_callbacks(monitor).fit(X, y)
-    scores = [row["neg_log_loss"] for row in monitor.get_logs().data if row["task_name"] == "step"]
+    model = LogisticRegression()
+    scores = scores_by_step(model, X, y, "neg_log_loss")
     assert len(scores) == model.n_iter_[0] - 1
     assert scores[-1] > scores[0]
     save(model, tmp_path)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from sklearn.callback import ScoringMonitor
 from sklearn.datasets import load_wine
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -25,11 +24,10 @@ def test_scikit_learn_checks(estimator, check):
 
 
 @pytest.mark.parametrize("solver", ["adam", "lbfgs"])
-def test_callbacks_see_each_step(solver):
+def test_callbacks_see_each_step(solver, scores_by_step):
     X, y = load_wine(return_X_y=True)
-    monitor = ScoringMonitor(scoring="neg_log_loss")
-    model = MLPClassifier(solver=solver, max_iter=6).set_callbacks(monitor).fit(X, y)
-    scores = [row["neg_log_loss"] for row in monitor.get_logs().data if row["task_name"] == "step"]
+    model = MLPClassifier(solver=solver, max_iter=6)
+    scores = scores_by_step(model, X, y, "neg_log_loss")
     assert len(scores) == model.n_iter_ == 6
     assert scores[-1] > scores[0]
 

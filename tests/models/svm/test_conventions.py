@@ -2,6 +2,7 @@
 
 import _thread
 import pickle
+import signal
 import threading
 import tracemalloc
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from sklearn.callback import FitCallback
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
@@ -76,7 +78,7 @@ def test_neither_threads_nor_storage_change_a_digit(name, tmp_path):
         np.testing.assert_array_equal(output(copy, X), expected)
 
 
-class StopAt:
+class StopAt(FitCallback):
     def __init__(self, step):
         self.step, self.seen = step, 0
 
@@ -105,7 +107,9 @@ def test_a_callback_stops_the_fit_and_leaves_a_model(name):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_ctrl_c_stops_every_thread_and_undoes_the_fit(classes):
+def test_ctrl_c_stops_every_thread_and_undoes_the_fit(classes, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     calls, lock = [], threading.Lock()
 
     def kernel(a, b):
