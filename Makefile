@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-PYTEST := -m pytest --numprocesses 2 --quiet
+# A file's tests stay in one process, so that their kernels and fixtures are made once
+PYTEST := -m pytest --numprocesses 2 --dist loadfile --quiet
+# Idle threads would spin on the core that the other process needs
+test coverage test-lowest test-newest: export OMP_WAIT_POLICY = passive
+test coverage test-lowest test-newest: export OPENBLAS_THREAD_TIMEOUT = 4
 
 .PHONY: demo test coverage test-lowest test-newest lint bench
 
