@@ -66,7 +66,7 @@ def test_concurrent_callers():
     assert blas_threads() == before
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:.*fork")  # Said by Python, and by JAX if a test has loaded it
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork here")
 def test_after_a_fork():
     in_parent = everything_fitted()

@@ -43,7 +43,7 @@ def test_d3_singular_dynamics():
 def test_matches_scipy_and_a_long_horizon(states, actions, discount):
     A, B, Q, R, N = system(states, states, actions)
     policy = lqr(A, B, Q, R, cross_cost=N, discount=discount)
-    truth = solve_discrete_are(discount**0.5 * A, discount**0.5 * B, Q, R, s=N)
+    truth = solve_discrete_are(discount**0.5 * A, discount**0.5 * B, Q, R, e=np.eye(states), s=N)
     assert_allclose(policy.cost_matrix, truth, atol=1e-9 * truth.max())
     long = lqr(A, B, Q, R, cross_cost=N, discount=discount, horizon=2000)
     assert_allclose(long.gain[0], policy.gain, atol=1e-8)

@@ -134,10 +134,10 @@ def test_weights_set_the_chances_of_identical_images():
 
 
 def test_early_stopping_restores_the_best_weights():
-    random = np.random.default_rng(0)
-    noisy = np.where(random.random(120) < 0.4, random.choice(NAMES, 120), y)
+    # Many epochs on labels that are pure noise leave the last weights clearly the worse
+    noisy = np.random.default_rng(0).choice(NAMES, 120)
     settings = {"early_stopping": True, "validation_fraction": 0.3, "augment": True}
-    stopped = small(max_iter=50, tol=1e-3, n_iter_no_change=3, **settings).fit(X, noisy)
+    stopped = small(max_iter=50, tol=1e-3, n_iter_no_change=12, **settings).fit(X, noisy)
     best = np.argmin(stopped.validation_loss_curve_) + 1
     assert stopped.converged_ and stopped.best_iter_ == best < stopped.n_iter_ < 50
     shorter = small(max_iter=best, tol=1e-3, **settings)
