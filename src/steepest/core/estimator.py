@@ -185,10 +185,7 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
         """The matrix and its checked per-row columns, without the rows that weigh nothing."""
         weight = columns.get("weight")
         require_some_weight(weight is None or weight.any())
-        if type(matrix) is np.ndarray or not is_on_device(matrix):
-            return reading.rows_with_weight(matrix, columns, self._column_names)
-        present = {name: values for name, values in columns.items() if values is not None}
-        return reading.without_weightless(self._device_rows(matrix, present), weight)
+        return reading.rows_with_weight(matrix, columns, self._column_names, self._scores_a_row())
 
     def _device_rows(self, matrix: Any, columns: dict[str, Any]) -> DeviceRows:
         return DeviceRows(matrix, columns, self._column_names, self._scores_a_row())
@@ -241,16 +238,13 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
 
         A class whose rows all weigh nothing is no class, unless `classes` lists it.
         """
-        columns = self._columns_on_device(X, y, sample_weight)
-        labels = device_columns.whole_labels(y) if columns else None
-        if columns and labels is not None and vars(self).get("class_weight") is None:
-            matrix, codes = (
-                self._matrix(X, first=first),
-                self._learn_labels(labels, None, first, classes)["y"],
-            )
-            return self._device_rows(
-                matrix, columns | {"y": device_columns.coded(y, labels, codes)}
-            )
+        is_reweighted = vars(self).get("class_weight") is not None
+        columns = None if is_reweighted else self._columns_on_device(X, y, sample_weight)
+        if columns and (labels := device_columns.whole_labels(y)) is not None:
+            matrix = self._matrix(X, first=first)
+            codes = self._learn_labels(labels, None, first, classes)["y"]
+            columns["y"] = device_columns.coded(y, labels, codes)
+            return self._device_rows(matrix, columns)
         if not self._reads_in_parts(X):
 
             def learn(n_rows: int, **given: Any) -> dict[str, Any]:
@@ -263,7 +257,6 @@ class Estimator(Stored, CallbackSupportMixin, BaseEstimator):
         seen, totals = opened.parts().fold(LabelTotals.of_part, merged)
         table = self._learn_labels(seen, totals, first, classes)
         factors = table["weight"] / np.where(totals > 0, totals, 1.0)
-        is_reweighted = vars(self).get("class_weight") is not None
 
         def look_up(n_rows: int, **given: Any) -> dict[str, Any]:
             y, weight = labelled(n_rows, **given)

@@ -33,14 +33,9 @@ class DeviceRows:
         breadth: int = 0,
         index: Any = None,
     ) -> None:
-        self._xp, self._matrix, self._names, self._breadth = (
-            namespace(matrix),
-            matrix,
-            names,
-            breadth,
-        )
+        self._xp, self._matrix, self._index = namespace(matrix), matrix, index
+        self._names, self._breadth = names, breadth
         self._columns = {name: self._moved(values) for name, values in columns.items()}
-        self._index = index
         self.n_given, self.n_features = matrix.shape
         self.n_rows = self.n_given if index is None else index.shape[0]
         self.n_stored = self.n_rows * self.n_features

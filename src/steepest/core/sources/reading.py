@@ -9,8 +9,9 @@ import numpy as np
 import scipy.sparse
 
 from steepest.core import frames
-from steepest.core.arrays import Array, to_host
+from steepest.core.arrays import Array, is_on_device, to_host
 from steepest.core.engine.block import Batch
+from steepest.core.engine.device import DeviceRows
 from steepest.core.engine.memory import MemoryRows
 from steepest.core.engine.part_rows import Layout, PartRows
 from steepest.core.engine.parts import Part, Parts
@@ -87,14 +88,18 @@ class Tables:
 
 
 def rows_with_weight(
-    matrix: Any, columns: dict[str, Any], names: Callable[[], Names]
-) -> MemoryRows:
-    """A matrix and those of its columns that are there, without the rows that weigh nothing."""
-    rows = MemoryRows(matrix, _present(columns), names=names)
-    return without_weightless(rows, columns.get("weight"))
+    matrix: Any, columns: dict[str, Any], names: Callable[[], Names], breadth: int = 0
+) -> Any:
+    """A matrix and those of its columns that are there, without the rows that weigh nothing.
 
-
-def without_weightless(rows: Any, weight: Array | None) -> Any:
+    `breadth` is that of `DeviceRows`.
+    """
+    weight, columns = columns.get("weight"), _present(columns)
+    rows: Rows = (
+        DeviceRows(matrix, columns, names, breadth)
+        if is_on_device(matrix)
+        else MemoryRows(matrix, columns, names=names)
+    )
     if weight is None or weight.all():
         return rows
     rows.require_finite()  # No total will include these rows

@@ -10,11 +10,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from steepest.core.arrays import EPSILON, Array, beside, is_on_device, namespace
 from steepest.core.engine.block import Batch
 from steepest.core.engine.dense import in_own_precision
-from steepest.core.engine.device import DeviceRows
-from steepest.core.engine.memory import MemoryRows
 from steepest.core.engine.rows import Rows
 from steepest.core.estimator import Estimator
 from steepest.core.inputs import as_device_matrix, as_matrix
+from steepest.core.sources.reading import rows_with_weight
 from steepest.core.statistics.moments import reject_overflow
 from steepest.errors import InputError
 
@@ -52,9 +51,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         self._require_fitted()
         matrix = as_device_matrix(X) if is_on_device(X) else as_matrix(X)
         decoder = self._decoder().T
-        rows: Rows = (
-            DeviceRows(matrix, {}, breadth=len(decoder)) if is_on_device(X) else MemoryRows(matrix)
-        )
+        rows = rows_with_weight(matrix, {}, lambda: None, len(decoder))
         if rows.n_features != len(self.components_):
             raise InputError(
                 f"X has {rows.n_features} columns, but this {type(self).__name__} has "
